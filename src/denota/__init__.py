@@ -1,0 +1,57 @@
+"""Cell-type annotation and denoising for single-cell RNA-seq."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from denota.errors import DenotaError, DenotaWarning
+from denota.version import __version__
+
+if TYPE_CHECKING:
+    from denota import pl
+    from denota.analysis.compare import compare
+    from denota.analysis.evaluate import evaluate
+    from denota.annotation.annotator import Annotator
+    from denota.annotation.in_place import annotate
+    from denota.denoising.denoiser import Denoiser
+    from denota.denoising.in_place import denoise
+    from denota.io.reading import read
+    from denota.workflows.loading import load
+
+# Each name is imported on first use, so that `import denota` and `denota --help` load neither torch nor anndata.
+_HOMES = {
+    "Annotator": "annotation.annotator",
+    "Denoiser": "denoising.denoiser",
+    "annotate": "annotation.in_place",
+    "compare": "analysis.compare",
+    "denoise": "denoising.in_place",
+    "evaluate": "analysis.evaluate",
+    "load": "workflows.loading",
+    "read": "io.reading",
+}
+
+__all__ = [
+    "Annotator",
+    "Denoiser",
+    "DenotaError",
+    "DenotaWarning",
+    "__version__",
+    "annotate",
+    "compare",
+    "denoise",
+    "evaluate",
+    "load",
+    "pl",
+    "read",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "pl":
+        return import_module("denota.pl")
+    if name in _HOMES:
+        return getattr(import_module(f"denota.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'denota' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

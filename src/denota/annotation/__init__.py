@@ -1,0 +1,1 @@
+"""The `Annotator`, its methods, confidence and novelty."""

@@ -1,0 +1,111 @@
+"""What an annotation method is given and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.sparse import csr_matrix, vstack
+
+from denota.cells.cells import Cells
+from denota.cells.genes import GeneMatch
+from denota.io.model_file import Arrays
+from denota.nn.runtime import Runtime
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The labelled cells of a reference."""
+
+    cells: Cells
+    match: GeneMatch
+    """Sums duplicate genes. A method's gene indices count the columns that it gives."""
+    types: list[str]
+    codes: np.ndarray
+    """Each cell's position in `types`."""
+    batches: np.ndarray | None
+    """Each cell's donor or study, numbered from 0."""
+
+    def counts(self, index: np.ndarray | None = None) -> csr_matrix:
+        """The cells at `index` (ascending), or all of them, in memory."""
+        cells = self.cells if index is None else self.cells.subset(index)
+        return vstack([self.match.project(block) for _, block in cells.blocks()], format="csr")
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that a method learns. A saved model holds exactly this, so it predicts as the fresh one does."""
+
+    genes: np.ndarray
+    """The reference's genes that the method reads from a query, in the order that it wants them."""
+    arrays: Arrays
+    held_out: np.ndarray | None = None
+    """Probabilities (cells, types) from networks that did not train on the cell; NaN where there is none. Not saved."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Query cells over a model's genes."""
+
+    counts: csr_matrix
+    totals: np.ndarray
+    """Each cell's sum over all the query's genes, not only the model's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """What a method may know of a query before it scores the first block."""
+
+    found: np.ndarray
+    """Whether the query has each of the model's genes. The others are zero in every block."""
+    sample: Block | None
+    """A bounded seeded sample; None under `--per-cell` and for methods that do not adapt."""
+    has_depth: bool = True
+    """False for normalised values, whose sums say nothing of how deeply a cell was sequenced."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A method's answer for a block."""
+
+    probabilities: np.ndarray
+    """(cells, types), float32."""
+    embedding: np.ndarray | None = None
+    novelty: np.ndarray | None = None
+    novel: np.ndarray | None = None
+    """Whether each cell is of no reference type."""
+    shallow: np.ndarray | None = None
+    """Whether each cell has too few counts for the model. Empty cells are always taken to."""
+
+
+class Scorer(Protocol):
+    """The second phase of prediction: a pure function of a block, which can be pickled."""
+
+    def __call__(self, block: Block) -> Scores: ...
+
+
+@dataclass(frozen=True)
+class Abilities:
+    streams: bool = False
+    """Trains in bounded memory. Every method predicts in blocks."""
+    per_cell: bool = True
+    """Can answer for a cell without looking at the others."""
+    adapts: bool = False
+    """Wants `Query.sample`."""
+    embeds: bool = False
+    resumes: bool = False
+    """Uses `Runtime.checkpoint`."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """A module in `methods/` defines one of these as `METHOD`."""
+
+    settings: type
+    """A frozen dataclass. Each field has a default that is a number, text, a boolean or a tuple of numbers."""
+    fit: Callable[[Reference, Any, Runtime], Fitted]
+    prepare: Callable[[Arrays, Any, Query, Runtime], Scorer]
+    """The first phase of prediction: fit whatever depends on the query."""
+    preprocessing: str
+    """How counts become the method's input, in a sentence for the model file and the report."""
+    abilities: Abilities = field(default_factory=Abilities)

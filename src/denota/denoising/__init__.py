@@ -1,0 +1,1 @@
+"""The `Denoiser` and its methods."""

@@ -1,0 +1,1 @@
+"""Tensors only: corruptions, layers, likelihoods and the training loop."""

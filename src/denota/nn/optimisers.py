@@ -1,0 +1,38 @@
+"""Fused updates through torch's functional interface. Its optimiser classes import the compiler, which takes seconds."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+
+
+class Optimiser:
+    """Updates `parameters` from their gradients. `state` is all else that a checkpoint has to keep."""
+
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
+        self.parameters = list(parameters)
+        self.state: dict[str, list[Tensor]] = {}
+
+    def _zeros(self) -> list[Tensor]:
+        return [torch.zeros_like(parameter) for parameter in self.parameters]
+
+    def step(self, gradients: list[Tensor], rate: float) -> None:
+        raise NotImplementedError
+
+
+class AdamW(Optimiser):
+    """Adam with decoupled weight decay; plain Adam when that is zero."""
+
+    def __init__(self, parameters: Iterable[Tensor], weight_decay: float = 0.0) -> None:
+        super().__init__(parameters)
+        self.weight_decay = weight_decay
+        steps = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
+        self.state = {"mean": self._zeros(), "square": self._zeros(), "steps": steps}
+
+    def step(self, gradients: list[Tensor], rate: float) -> None:
+        mean, square, steps = self.state["mean"], self.state["square"], self.state["steps"]
+        adamw(
+            self.parameters, gradients, mean, square, [], steps, fused=True, amsgrad=False, beta1=0.9, beta2=0.999,
+            lr=rate, weight_decay=self.weight_decay, eps=1e-8, maximize=False,
+        )  # fmt: skip

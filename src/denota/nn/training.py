@@ -1,0 +1,48 @@
+"""The one training loop."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from denota.nn.optimisers import Optimiser
+from denota.nn.runtime import Runtime
+from denota.progress import track
+
+
+def train(
+    optimiser: Optimiser,
+    loss: Callable[[int], Tensor],
+    *,
+    steps: int,
+    rate: Callable[[int], float],
+    runtime: Runtime,
+    description: str = "Training",
+    after_step: Callable[[int], bool] | None = None,
+    start: int = 0,
+) -> None:
+    """Minimise `loss(step)` at the learning rate `rate(step)`, from step `start`.
+
+    `after_step(steps done)` is the place for validation and checkpoints, and ends training by returning True.
+    """
+    for step in track(range(start, steps), description, total=steps, done=start, show=runtime.progress):
+        with torch.enable_grad():
+            gradients = torch.autograd.grad(loss(step), optimiser.parameters)
+        with torch.no_grad():
+            # Fused updates walk memory in order, so a gradient must be laid out as its parameter is.
+            optimiser.step([gradient.contiguous() for gradient in gradients], rate(step))
+            if after_step is not None and after_step(step + 1):
+                return
+
+
+def one_cycle(peak: float, steps: int, warm_up: float = 0.2) -> Callable[[int], float]:
+    """A rate that climbs to `peak` over the first `warm_up` of the steps, then falls to zero along a cosine."""
+    top = max(1, round(warm_up * steps))
+
+    def rate(step: int) -> float:
+        if step < top:
+            return peak * (step + 1) / top
+        return peak * (1 + math.cos(math.pi * (step - top) / (steps - top))) / 2
+
+    return rate

@@ -1,0 +1,29 @@
+"""Choices about how a file is read. The command line builds its flags from here, so nothing heavy is imported."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Overrides for what denota would otherwise decide about a data set.
+
+    Parameters
+    ----------
+    layer
+        The matrix to use: X, raw, or the name of a layer or assay.
+    scale
+        What the values are.
+    orientation
+        What the rows of a table are.
+    gene_column
+        The column of the gene table that holds the names to match by.
+    genome
+        The genome to read from a file that holds several.
+    """
+
+    layer: str | None = None
+    scale: Literal["counts", "normalised", "logged"] | None = None
+    orientation: Literal["cells-by-genes", "genes-by-cells"] | None = None
+    gene_column: str | None = None
+    genome: str | None = None

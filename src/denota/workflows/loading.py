@@ -1,0 +1,21 @@
+"""Opening a saved model of any kind."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from denota.annotation.annotator import Annotator
+from denota.io.model_file import read_model
+
+if TYPE_CHECKING:
+    from denota.denoising.denoiser import Denoiser
+
+
+def load(path: str | PathLike[str], *, device: str = "auto", progress: bool = False) -> "Annotator | Denoiser":
+    """Open a saved `Annotator` or `Denoiser`, or a CellTypist `.pkl` model. No code from the file is run."""
+    document, arrays = read_model(Path(path))
+    if document["kind"] == "denoiser":
+        from denota.denoising.denoiser import Denoiser
+
+        return Denoiser.restore(document, arrays, device=device, progress=progress)
+    return Annotator.restore(document, arrays, device=device, progress=progress)
