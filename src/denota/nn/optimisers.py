@@ -1,4 +1,4 @@
-"""Fused updates through torch's functional interface. Its optimiser classes import the compiler, which takes seconds."""
+"""Fused updates through the functional interface of torch, whose optimiser classes take seconds to import."""
 
 from collections.abc import Iterable
 
