@@ -10,10 +10,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from denota.io.atomic import check_output, staging
 from denota.version import __version__
+
+if TYPE_CHECKING:
+    from denota.report.pages import RunInfo
 
 
 @dataclass
@@ -71,6 +74,12 @@ class Run:
             stale = [path for path in self._owned if path.exists() and not (stage / path.name).exists()]
         for path in stale:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def for_report(self) -> "RunInfo":
+        """Where the report goes, and what it says about the run."""
+        from denota.report.pages import RunInfo
+
+        return RunInfo(self.folder, self.prefix, self.record())
 
     def record(self) -> dict[str, Any]:
         """The contents of run.json."""
