@@ -1,0 +1,79 @@
+"""Log expression and its z-scores, as the published methods take them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from scipy.sparse import csr_matrix
+
+from denota.errors import DenotaError
+from denota.io.model_file import Arrays
+from denota.nn.dense import Rows
+
+TOTAL = 10_000
+
+
+def scaled(counts: csr_matrix, total: float) -> csr_matrix:
+    """A copy in which each cell sums to `total`. Empty cells stay empty."""
+    sums = np.asarray(counts.sum(axis=1, dtype=np.float64)).ravel()
+    factors = (total / np.where(sums > 0, sums, 1)).astype(np.float32)
+    values = counts.data * np.repeat(factors, np.diff(counts.indptr))
+    return csr_matrix((values, counts.indices.copy(), counts.indptr.copy()), shape=counts.shape)
+
+
+def gene_moments(values: csr_matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Each gene's mean and standard deviation."""
+    n_cells, n_genes = values.shape
+    mean = np.bincount(values.indices, values.data, n_genes) / n_cells
+    square = np.bincount(values.indices, np.square(values.data, dtype=np.float64), n_genes) / n_cells
+    return mean, np.sqrt(np.maximum(square - mean**2, 0))
+
+
+def gene_shares(counts: csr_matrix) -> np.ndarray:
+    """Each gene's share of the average cell."""
+    means = gene_moments(scaled(counts, 1))[0]
+    if not means.any():
+        raise DenotaError("The labelled cells have no counts at all.")
+    return means / means.sum()
+
+
+def log_expression(counts: csr_matrix, share_found: float = 1.0) -> csr_matrix:
+    """log1p of counts per 10,000. Where genes are missing, the others sum to their `share_found` of the reference."""
+    values = scaled(counts, TOTAL * share_found)
+    np.log1p(values.data, out=values.data)
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class ZScores:
+    """Standardises log expression with the moments of the training cells."""
+
+    mean: np.ndarray
+    inverse_sd: np.ndarray
+    """Zero for a gene that is missing or constant, which thus stands at its mean."""
+    share_found: float = 1.0
+
+    @classmethod
+    def restore(cls, arrays: Arrays, found: np.ndarray | bool = True) -> Self:
+        """From what `fit_z_scores` stored, for data that has the genes `found`."""
+        return cls(arrays["mean"], arrays["inverse_sd"] * found, float((arrays["share"] * found).sum()))
+
+    def __call__(self, counts: csr_matrix) -> np.ndarray:
+        """Dense (cells, genes): give it a few cells at a time."""
+        values = log_expression(counts, self.share_found).toarray()
+        values -= self.mean
+        values *= self.inverse_sd
+        return values
+
+    def rows(self, counts: csr_matrix, device: torch.device) -> Rows:
+        return lambda rows: torch.from_numpy(self(counts[rows.cpu().numpy()])).to(device)
+
+
+def fit_z_scores(counts: csr_matrix) -> tuple[np.ndarray, Arrays]:
+    """The genes that the training cells express, and the arrays of their `ZScores`."""
+    share = gene_shares(counts)
+    genes = np.flatnonzero(share)
+    mean, sd = (moment[genes] for moment in gene_moments(log_expression(counts)))
+    inverse_sd = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-5)
+    return genes, {"mean": mean.astype("f4"), "inverse_sd": inverse_sd.astype("f4"), "share": share[genes]}

@@ -1,0 +1,57 @@
+"""LIDER (PeerJ 11:e15862, 2023): a classifier on the code of a stacked denoising autoencoder."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import partial
+
+from scipy.sparse import csr_matrix
+
+from denota.annotation.contract import Abilities, Fitted, Method, Query, Reference
+from denota.annotation.methods.embedding_classifier import ClassifierSettings, EmbeddingScorer, fit_classifier
+from denota.annotation.methods.expression import ZScores, fit_z_scores
+from denota.io.model_file import Arrays
+from denota.nn.checkpoints import Checkpoint
+from denota.nn.dense import in_chunks, load_layers, store_layers
+from denota.nn.runtime import Runtime
+from denota.nn.stacked import Schedule, StackedAutoencoder, encode
+
+
+@dataclass(frozen=True)
+class Settings(ClassifierSettings, Schedule):
+    """The autoencoder's schedule and the classifier's."""
+
+
+def fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
+    counts = reference.counts()
+    genes, arrays = fit_z_scores(counts)
+    counts = counts[:, genes]
+    features = ZScores.restore(arrays).rows(counts, runtime.device)
+    checkpoint = Checkpoint(runtime.checkpoint, _fingerprint(counts, settings, runtime))
+    autoencoder = StackedAutoencoder(len(genes), settings, runtime, checkpoint)
+    autoencoder.fit(features, counts.shape[0])
+    embedding = in_chunks(lambda rows: encode(autoencoder.encoder, features(rows)), counts.shape[0], runtime.device)
+    arrays |= store_layers("encoder", autoencoder.encoder) | fit_classifier(embedding, reference, settings, runtime)
+    checkpoint.discard()
+    return Fitted(genes, arrays)
+
+
+def _fingerprint(counts: csr_matrix, settings: Settings, runtime: Runtime) -> str:
+    """Stands for all that decides the autoencoder. Labels do not."""
+    digest = hashlib.sha256(repr((settings, runtime.seed, runtime.device.type)).encode())
+    for part in (counts.data, counts.indices, counts.indptr):
+        digest.update(part.data)
+    return digest.hexdigest()
+
+
+def prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime) -> EmbeddingScorer:
+    encoder, classifier = (load_layers(name, arrays, runtime.device) for name in ("encoder", "classifier"))
+    return EmbeddingScorer(ZScores.restore(arrays, query.found), partial(encode, encoder), classifier)
+
+
+METHOD = Method(
+    Settings,
+    fit,
+    prepare,
+    "Counts are scaled to 10,000 a cell, log1p-transformed, and z-scored with the training cells' moments.",
+    Abilities(embeds=True, resumes=True),
+)

@@ -1,0 +1,92 @@
+"""Fully connected layers as plain tensors, and the minibatches that train them."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count, pairwise, takewhile
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+Activation = Callable[[Tensor], Tensor]
+Rows = Callable[[Tensor], Tensor]
+"""Gives the input (cells, features) of the cells at some positions, so that no caller holds all of it dense."""
+
+CHUNK_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Dense:
+    weight: Tensor
+    """(outputs, inputs)."""
+    bias: Tensor
+
+    def __call__(self, values: Tensor) -> Tensor:
+        return functional.linear(values, self.weight, self.bias)
+
+
+def dense_layers(widths: Sequence[int], generator: torch.Generator, *, sd: float | None = None) -> list[Dense]:
+    """Trainable layers between `widths`, with zero biases. Weights are Glorot-uniform, or normal with `sd`."""
+    layers = []
+    for inputs, outputs in pairwise(widths):
+        weight = torch.empty(outputs, inputs, device=generator.device)
+        if sd is None:
+            torch.nn.init.xavier_uniform_(weight, generator=generator)
+        else:
+            weight.normal_(0, sd, generator=generator)
+        layers.append(Dense(weight.requires_grad_(), torch.zeros(outputs, device=weight.device, requires_grad=True)))
+    return layers
+
+
+def forward(layers: Sequence[Dense], values: Tensor, hidden: Activation) -> Tensor:
+    """`values` through `layers`, with `hidden` after each but the last."""
+    for layer in layers[:-1]:
+        values = hidden(layer(values))
+    return layers[-1](values)
+
+
+def parameters(layers: Sequence[Dense]) -> list[Tensor]:
+    return [tensor for layer in layers for tensor in (layer.weight, layer.bias)]
+
+
+def store_layers(name: str, layers: Sequence[Dense]) -> dict[str, np.ndarray]:
+    """The arrays of a model file that hold `layers`."""
+    return {
+        f"{name}.{depth}.{part}": getattr(layer, part).detach().cpu().numpy()
+        for depth, layer in enumerate(layers)
+        for part in ("weight", "bias")
+    }
+
+
+def load_layers(name: str, arrays: Mapping[str, np.ndarray], device: torch.device) -> list[Dense]:
+    """The inverse of `store_layers`."""
+    depths = takewhile(lambda depth: f"{name}.{depth}.bias" in arrays, count())
+    return [
+        Dense(*(torch.tensor(arrays[f"{name}.{depth}.{part}"], device=device) for part in ("weight", "bias")))
+        for depth in depths
+    ]
+
+
+def in_chunks(function: Rows, n_rows: int, device: torch.device) -> Tensor:
+    """`function` of every row, a few hundred rows at a time."""
+    with torch.no_grad():
+        return torch.cat([function(rows) for rows in torch.arange(n_rows, device=device).split(CHUNK_ROWS)])
+
+
+class Minibatches:
+    """The rows of each training step: reshuffled each epoch, with the last partial batch kept.
+
+    Ask for the steps in order, from the start of an epoch.
+    """
+
+    def __init__(self, n_rows: int, size: int, generator: torch.Generator) -> None:
+        self.n_rows, self.size, self.generator = n_rows, size, generator
+        self.per_epoch = math.ceil(n_rows / size)
+
+    def __call__(self, step: int) -> Tensor:
+        if step % self.per_epoch == 0:
+            order = torch.randperm(self.n_rows, generator=self.generator, device=self.generator.device)
+            self._epoch = order.split(self.size)
+        return self._epoch[step % self.per_epoch]
