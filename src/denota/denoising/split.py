@@ -7,17 +7,24 @@ from scipy.sparse import csr_matrix
 def are_umis(block: csr_matrix) -> bool:
     """Whether the values count molecules, so that a split of them is exact.
 
-    Most genes that a cell shows at all, it shows by one or two molecules. Amplification spreads those over tens or
-    hundreds of reads.
+    The share of cells that miss a gene says how many molecules of it a Poisson process would give. The steadiest genes
+    of UMI data have about that many counts; amplified reads have several times more.
     """
-    values = block.data[block.data > 0]
-    return bool(np.array_equal(values, np.rint(values)) and (values <= 2).sum() >= 0.35 * len(values))
+    if not np.array_equal(block.data, np.rint(block.data)):
+        return False
+    detected = np.bincount(block.indices[block.data > 0], minlength=block.shape[1]) / block.shape[0]
+    telling = (detected > 0) & (detected < 0.95)
+    if not telling.any():
+        return True
+    means = np.bincount(block.indices, block.data, block.shape[1]) / block.shape[0]
+    amplification = means[telling] / -np.log1p(-detected[telling])
+    return bool(np.quantile(amplification, 0.1, weights=detected[telling], method="inverted_cdf") < 2)
 
 
 def as_molecules(block: csr_matrix) -> csr_matrix:
     """Reads or normalised values in rough units of molecules, taking each cell's median detected value for one.
 
-    That errs towards too few molecules, which is the safe side: the reads of one molecule then stay together in a split.
+    That errs towards too few molecules, the safe side: the reads of one molecule then stay together in a split.
     """
     molecules = block.copy()
     molecules.eliminate_zeros()

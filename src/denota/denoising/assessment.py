@@ -1,0 +1,129 @@
+"""Scoring a denoiser, and two baselines, on molecules that none of them saw."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.sparse import csr_matrix
+
+from denota.denoising.contract import Block, Sample
+from denota.denoising.evidence import Evidence
+from denota.denoising.neighbours import nearest_cells, neighbour_means
+from denota.denoising.restoration import Restoration
+from denota.denoising.summaries import cell_totals, gene_totals, profiles
+from denota.nn.runtime import Runtime
+
+# Every prediction is mixed with this share of the pooled profile, so that one zero cannot cost infinitely many bits.
+FLOOR = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What scoring needs of the profiles (cells, genes) that a model predicts, each of which sums to one."""
+
+    shares: np.ndarray
+    """The profiles at the stored entries of the held-out matrix."""
+    totals: np.ndarray
+    """How many held-out molecules of each gene they lead one to expect."""
+
+    def mixed(self, other: "Prediction", share: float) -> "Prediction":
+        return Prediction(
+            (1 - share) * self.shares + share * other.shares, (1 - share) * self.totals + share * other.totals
+        )
+
+
+def assess(
+    model: Restoration, sample: Sample, test: csr_matrix, genes: pd.Index, curves: pd.DataFrame, runtime: Runtime
+) -> Evidence:
+    """The evidence from the molecules `test` of the sample's cells. Cells without any are not judged."""
+    seen = sample.training.with_counts(sample.training.counts + sample.tuning)
+    judged = np.flatnonzero(np.diff(test.indptr))
+    held_out = test[judged]
+    frequencies = gene_totals(seen.counts) + 0.5
+    frequencies /= frequencies.sum()
+    pooled = Prediction(frequencies[held_out.indices], frequencies * held_out.data.sum())
+
+    own = _predict(model.expect, seen[judged], held_out).mixed(pooled, FLOOR)
+    neighbours = _average_neighbours(seen.counts, judged, held_out, pooled, runtime)
+    flat = _predict(_without_structure(sample, frequencies), seen[judged], held_out).mixed(pooled, FLOOR)
+    over_neighbours, over_flat = _gene_gains(own, neighbours, held_out), _gene_gains(own, flat, held_out)
+    return Evidence(
+        bits=_bits(own, pooled, held_out),
+        bits_neighbours=_bits(neighbours, pooled, held_out),
+        bits_no_structure=_bits(flat, pooled, held_out),
+        error_neighbours=_standard_error(own, neighbours, held_out),
+        error_no_structure=_standard_error(own, flat, held_out),
+        cells=len(judged),
+        molecules=round(held_out.data.sum(dtype=float)),
+        approximate=not model.umis,
+        genes=pd.DataFrame(
+            {
+                "held_out": gene_totals(held_out),
+                "gain_over_neighbours": over_neighbours,
+                "gain_over_no_structure": over_flat,
+            },
+            index=genes,
+        ),
+        curves=curves,
+    )
+
+
+def _predict(expect: Callable[[Block], np.ndarray], block: Block, held_out: csr_matrix) -> Prediction:
+    shares, totals = [], np.zeros(held_out.shape[1])
+    for rows in block.chunks(256):
+        means, entries = expect(block[rows]), held_out[rows].tocoo()
+        scale = 1 / np.maximum(means.sum(axis=1), 1e-12)
+        shares.append(means[entries.row, entries.col] * scale[entries.row])
+        totals += (cell_totals(held_out[rows]) * scale) @ means
+    return Prediction(np.concatenate(shares), totals)
+
+
+def _average_neighbours(
+    counts: csr_matrix, judged: np.ndarray, held_out: csr_matrix, pooled: Prediction, runtime: Runtime
+) -> Prediction:
+    """The mean profile of each cell's neighbours, with whichever share of the pooled profile makes it score best."""
+    nearest, shares = nearest_cells(counts, judged, runtime.seed), profiles(counts)
+    weights = np.repeat(cell_totals(held_out) / nearest.shape[1], nearest.shape[1])
+    totals = np.bincount(nearest.ravel(), weights, counts.shape[0]).astype(np.float32) @ shares
+    plain = Prediction(neighbour_means(shares, nearest, held_out), totals)
+    options = [plain.mixed(pooled, share) for share in (FLOOR, 0.03, 0.1, 0.2, 0.4, 0.7, 1)]
+    return max(options, key=lambda option: _bits(option, pooled, held_out))
+
+
+def _without_structure(sample: Sample, frequencies: np.ndarray) -> Callable[[Block], np.ndarray]:
+    pooled = torch.from_numpy(frequencies.astype(np.float32))
+
+    def expect(block: Block) -> np.ndarray:
+        counts = block.dense(pooled.device)
+        means = pooled * counts.sum(1, keepdim=True)
+        return (means * (5 + counts) / (5 + means)).numpy()
+
+    return expect
+
+
+def _log_ratios(first: Prediction, second: Prediction, held_out: csr_matrix) -> np.ndarray:
+    return held_out.data * np.log2(first.shares / second.shares)
+
+
+def _bits(first: Prediction, second: Prediction, held_out: csr_matrix) -> float:
+    return float(_log_ratios(first, second, held_out).sum() / held_out.data.sum())
+
+
+def _standard_error(first: Prediction, second: Prediction, held_out: csr_matrix) -> float:
+    """Of the difference in bits, with cells as the independent units."""
+    by_cell = np.add.reduceat(_log_ratios(first, second, held_out), held_out.indptr[:-1])
+    molecules = cell_totals(held_out)
+    return float(np.linalg.norm(by_cell - molecules * by_cell.sum() / molecules.sum()) / molecules.sum())
+
+
+def _gene_gains(first: Prediction, second: Prediction, held_out: csr_matrix) -> np.ndarray:
+    """The Poisson log-likelihood ratio of each gene, in bits for each of its molecules.
+
+    Without the term for the totals, a model would gain on a gene just by predicting more of it everywhere.
+    """
+    gains = np.bincount(held_out.indices, _log_ratios(first, second, held_out), held_out.shape[1])
+    gains -= (first.totals - second.totals) / np.log(2)
+    molecules = gene_totals(held_out)
+    return gains / np.where(molecules > 0, molecules, np.nan)

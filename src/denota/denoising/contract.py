@@ -1,0 +1,98 @@
+"""What a denoising method is given and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.sparse import csr_matrix
+from torch import Tensor
+
+from denota.io.model_file import Arrays
+from denota.nn.runtime import Runtime
+
+# Few enough cells that their dense values over all genes stay in the processor's cache.
+CHUNK_ROWS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Cells over a model's genes, in units of molecules."""
+
+    counts: csr_matrix
+    batches: np.ndarray
+    """Each cell's sample, numbered from 0; -1 for one that the model does not know."""
+    positions: np.ndarray
+    """Each cell's row in its data set."""
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Block":
+        return Block(self.counts[rows], self.batches[rows], self.positions[rows])
+
+    def with_counts(self, counts: csr_matrix) -> "Block":
+        return Block(counts, self.batches, self.positions)
+
+    def dense(self, device: torch.device) -> Tensor:
+        return torch.from_numpy(self.counts.toarray()).to(device)
+
+    def chunks(self, size: int = CHUNK_ROWS) -> list[slice]:
+        return [slice(start, start + size) for start in range(0, len(self), size)]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The training cells, with their molecules in two parts. A third, for the evidence, never reaches a method."""
+
+    training: Block
+    tuning: csr_matrix
+    """For the method's own choices, such as when to stop."""
+    n_batches: int
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """All that a method learns. A saved model holds exactly `arrays`, so it denoises as the fresh one does."""
+
+    genes: np.ndarray
+    """The genes that the method restores, ascending. Its blocks hold only these; the others keep their counts."""
+    arrays: Arrays
+    curves: pd.DataFrame
+    """`step`, `training` and `validation`."""
+    complete: Callable[[Block], Arrays] | None = None
+    """Gives the final arrays from all the molecules of the same cells, once the evidence has been taken."""
+
+
+class Restorer(Protocol):
+    """A fitted method as pure functions of a few cells. It can be pickled."""
+
+    def expect(self, block: Block) -> Tensor:
+        """The expected counts (cells, genes)."""
+
+    def embed(self, block: Block) -> Tensor:
+        """(cells, dimensions); no dimensions for a method that does not embed."""
+
+
+@dataclass(frozen=True)
+class Abilities:
+    new_cells: bool = True
+    """Applies to cells that it was not trained on. If not, it trains on all cells, and cannot be saved."""
+    embeds: bool = True
+    batches: bool = False
+
+
+@dataclass(frozen=True)
+class Method:
+    """A module in `methods/` defines one of these as `METHOD`."""
+
+    settings: type
+    """A frozen dataclass with `max_cells`, the most cells to train on."""
+    fit: Callable[[Sample, Any, Runtime], Fitted]
+    prepare: Callable[[Arrays, Any, np.ndarray, Runtime], Restorer]
+    """Takes the arrays, the settings, and whether the data has each of the method's genes."""
+    summary: str
+    """What the method does, in a sentence for the model file and the report."""
+    abilities: Abilities = field(default_factory=Abilities)
