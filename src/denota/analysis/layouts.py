@@ -1,0 +1,76 @@
+"""Two-dimensional pictures of an embedding, and the cells that go into them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.extmath import randomized_svd
+
+from denota.analysis.graph import nearest
+
+FEWEST_CELLS = 10
+
+
+def sample_keeping_rare(groups: ArrayLike, limit: int, seed: int, least: int = 15) -> np.ndarray:
+    """The ascending positions of at most `limit` random cells, with `least` of each group where they fit."""
+    codes = pd.factorize(pd.Series(groups))[0]
+    if len(codes) <= limit:
+        return np.arange(len(codes))
+    order = np.random.default_rng(seed).permutation(len(codes))
+    place_in_group = pd.Series(codes[order]).groupby(codes[order]).cumcount().to_numpy()
+    return np.sort(order[np.argsort(np.minimum(place_in_group, least), kind="stable")[:limit]])
+
+
+def leading_components(points: np.ndarray, count: int = 50) -> np.ndarray:
+    """The scores of the first principal components."""
+    centred = np.asarray(points, np.float64) - np.mean(points, axis=0)
+    left, lengths, _ = randomized_svd(centred, min(count, *centred.shape), n_iter=3, random_state=0)
+    return left * lengths
+
+
+def pca(points: np.ndarray, seed: int) -> np.ndarray:
+    """The first two principal components."""
+    scores = leading_components(points, 2)
+    return np.pad(scores, [(0, 0), (0, 2 - scores.shape[1])])
+
+
+def tsne(points: np.ndarray, seed: int) -> np.ndarray:
+    """t-SNE at perplexity 20, started from the principal components."""
+    from openTSNE import TSNE, affinity, nearest_neighbors
+
+    points = leading_components(points)
+    # Left to find neighbours itself, openTSNE imports pynndescent, which compiles for longer than the layout takes.
+    distances, neighbours = nearest(points, 60)
+    affinities = affinity.PerplexityBasedNN(
+        knn_index=nearest_neighbors.PrecomputedNeighbors(neighbours, distances / (distances.mean() or 1)),
+        perplexity=distances.shape[1] / 3,
+    )
+    start = pca(points, seed)
+    start = 1e-4 * start / (start[:, 0].std() or 1) + np.random.default_rng(seed).normal(0, 1e-6, start.shape)
+    method = TSNE(early_exaggeration_iter=80, n_iter=220, theta=0.8, negative_gradient_method="bh", random_state=seed)
+    return np.asarray(method.fit(affinities=affinities, initialization=start))
+
+
+def umap(points: np.ndarray, seed: int) -> np.ndarray:
+    """scanpy's UMAP. numba compiles it in each new process, which takes far longer than the layout itself."""
+    import scanpy
+
+    cells = scanpy.AnnData(obs=pd.DataFrame(index=np.arange(len(points)).astype(str)))
+    cells.obsm["points"] = leading_components(points)
+    scanpy.pp.neighbors(cells, min(15, len(points) - 1), use_rep="points", transformer="sklearn", random_state=seed)
+    scanpy.tl.umap(cells, random_state=seed)
+    return cells.obsm["X_umap"]
+
+
+LAYOUTS: dict[str, tuple[str, Callable[[np.ndarray, int], np.ndarray]]] = {
+    "tsne": ("t-SNE", tsne),
+    "umap": ("UMAP", umap),
+    "pca": ("PCA", pca),
+}
+
+
+def lay_out(points: np.ndarray, layout: str, seed: int) -> tuple[str, np.ndarray]:
+    """The name of the layout used, and each cell's place in it. A handful of cells gets PCA."""
+    name, method = LAYOUTS[layout if len(points) >= FEWEST_CELLS else "pca"]
+    return name, method(points, seed)

@@ -1,0 +1,77 @@
+"""The figures and the page of `denoise`."""
+
+import pandas as pd
+
+from denota.denoising.evidence import Evidence
+from denota.report.charts import Bars, Lines, Scatter
+from denota.report.page import Page, Table, counted
+from denota.report.plot import Plot
+
+FEWEST_MOLECULES = 20
+"""A gene with fewer held-out molecules has a gain that is mostly chance."""
+MOST_GENES = 4000
+
+
+def gain(evidence: Evidence) -> Plot:
+    """The denoiser's score on held-out molecules, beside those of the two plain models."""
+    table = pd.DataFrame(
+        {
+            "model": ["Denoised", "Neighbour averaging", "No structure"],
+            "bits": [evidence.bits, evidence.bits_neighbours, evidence.bits_no_structure],
+            "error_of_difference": [0, evidence.error_neighbours, evidence.error_no_structure],
+        }
+    )
+    scores, label = table.set_index("model"), "Bits for each held-out molecule"
+    chart = Bars(scores["bits"].to_frame(label), errors=scores["error_of_difference"].to_frame(label))
+    caption = (
+        "How well each model predicts molecules that it never saw. Higher is better, and giving every cell the pooled "
+        "profile scores 0. Lines are standard errors of the difference from the denoiser."
+    )
+    return Plot("held_out_gain", "Held-out molecules", caption, table, chart)
+
+
+def _telling_genes(evidence: Evidence) -> pd.DataFrame:
+    genes = evidence.genes.rename_axis("gene").reset_index()
+    return genes[genes["held_out"] >= min(FEWEST_MOLECULES, max(genes["held_out"].max(), 1))]
+
+
+def gene_gains(evidence: Evidence) -> Plot:
+    """Each gene's gain, against its held-out molecules."""
+    titles = {
+        "held_out": "Held-out molecules of the gene",
+        "gain_over_no_structure": "Gain over no structure (bits)",
+        "gain_over_neighbours": "Gain over neighbour averaging (bits)",
+    }
+    genes = _telling_genes(evidence).nlargest(MOST_GENES, "held_out")
+    molecules, *gains = titles.values()
+    chart = Scatter(genes.rename(columns=titles), [(molecules, y) for y in gains], against_zero=True)
+    caption = f"The {counted(len(genes), 'gene')} with the most held-out molecules. Above the line, denoising helps."
+    return Plot("gene_gains", "Gain for each gene", caption, evidence.genes.rename_axis("gene").reset_index(), chart)
+
+
+def training_curves(evidence: Evidence) -> Plot:
+    curves = evidence.curves.set_index("step").rename_axis("Step").rename(columns=str.capitalize)
+    caption = "The network's loss. A validation loss that rises while the training loss falls means overfitting."
+    return Plot("training_curves", "Training", caption, evidence.curves, Lines(curves, "Loss"))
+
+
+def page(evidence: Evidence, method: str) -> Page:
+    genes = _telling_genes(evidence).sort_values("gain_over_no_structure", ascending=False)
+    harmed = genes[genes["gain_over_no_structure"] < 0][::-1]
+    parts: list[Plot | Table] = [
+        gain(evidence),
+        gene_gains(evidence),
+        Table(
+            "Genes that gain most", "In bits for each held-out molecule.", genes[~genes.index.isin(harmed.index)][:10]
+        ),
+        Table("Genes that lose most", "Prefer the observed counts of these.", harmed.head(10)),
+    ]
+    if len(evidence.curves):
+        parts.append(training_curves(evidence))
+    methods = (
+        f"Counts were denoised by the method '{method}'. The result was judged on "
+        f"{counted(evidence.molecules, 'molecule')} of {counted(evidence.cells, 'cell')} that neither training nor "
+        "tuning saw, against neighbour averaging and against a model in which cells share only their pooled profile."
+    )
+    finding, _, support = evidence.verdict.partition(". ")
+    return Page("Denoising", [f"{finding.rstrip('.')}.", support], parts, methods)
