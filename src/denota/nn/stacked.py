@@ -1,8 +1,11 @@
 """A stacked denoising autoencoder: trained one layer at a time, then as a whole."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -14,9 +17,11 @@ from denota.nn.dense import Dense, Minibatches, Rows, dense_layers, forward, in_
 from denota.nn.optimisers import MomentumSGD
 from denota.nn.runtime import Runtime
 from denota.nn.training import train
+from denota.progress import track
 
 PUBLISHED_BATCH = 32
 LARGEST_BOOST = 8
+TICKS = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Schedule:
     bfloat16: bool = True
     """Multiply in bfloat16 where the processor has it. Weights and updates stay in float32."""
 
-    def pretrain_rate(self, epoch: int) -> float:
+    def pretrain_rate_at(self, epoch: int) -> float:
         return self.pretrain_rates[epoch // math.ceil(self.pretrain_epochs / len(self.pretrain_rates))]
 
     def finetune_rate_at(self, epoch: int) -> float:
@@ -66,37 +71,80 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+@dataclass(frozen=True)
+class Stage:
+    """A part of the training: `layers` learn to `reconstruct` their input."""
+
+    layers: list[Dense]
+    reconstruct: Callable[[Tensor], Tensor]
+    epochs: int
+    rate: Callable[[int], float]
+    """By epoch."""
+
+
+class _Progress:
+    """One bar for all stages, in which an epoch counts as much as the weights that it trains."""
+
+    def __init__(self, stages: list[Stage], checkpoint: Checkpoint, show: bool) -> None:
+        self._costs = [sum(layer.weight.numel() for layer in stage.layers) for stage in stages]
+        self._work = [cost * stage.epochs for cost, stage in zip(self._costs, stages, strict=True)]
+        self._done = self._ticks(checkpoint.stage, checkpoint.epoch)
+        self._bar = iter(track(range(self._done, TICKS), "Autoencoder", total=TICKS, done=self._done, show=show))
+
+    def _ticks(self, stage: int, epochs: float) -> int:
+        return int(TICKS * (sum(self._work[:stage]) + epochs * self._costs[stage]) / max(1, sum(self._work)))
+
+    def reach(self, stage: int, epochs: float) -> None:
+        ticks = self._ticks(stage, epochs)
+        deque(islice(self._bar, ticks - self._done), maxlen=0)
+        self._done = ticks
+
+    def finish(self) -> None:
+        deque(self._bar, maxlen=0)
+
+
 class StackedAutoencoder:
     """Stage `i` trains layer `i` to undo the corruption of its input; the last stage trains all layers together."""
 
     def __init__(self, n_features: int, schedule: Schedule, runtime: Runtime, checkpoint: Checkpoint) -> None:
         self.schedule, self.runtime, self.checkpoint = schedule, runtime, checkpoint
-        self.generator = runtime.generator()
+        self.device, self.generator = runtime.device, runtime.generator()
         widths = [n_features, *schedule.layers]
         self.encoder = dense_layers(widths, self.generator)
         self.decoder = dense_layers(widths[::-1], self.generator)
         self.weights = parameters(self.encoder + self.decoder)
 
+    def reconstruct(self, values: Tensor) -> Tensor:
+        return forward(self.decoder, encode(self.encoder, values), torch.relu_).tanh_()
+
     def fit(self, features: Rows, n_rows: int) -> None:
         """Train on `features`, from the checkpoint if there is one."""
+        schedule, depth = self.schedule, len(self.encoder)
+        stages = [self._layer_stage(layer) for layer in range(depth)]
+        whole = self.encoder + self.decoder
+        stages.append(Stage(whole, self.reconstruct, schedule.finetune_epochs, schedule.finetune_rate_at))
+        self._restore()
+        progress = _Progress(stages, self.checkpoint, self.runtime.progress)
+        # Batches of equal size: a last batch of a few cells would take a full-sized step on a noisy gradient.
+        batches = Minibatches(n_rows, math.ceil(n_rows / math.ceil(n_rows / schedule.batch_size)), self.generator)
+        inputs = features
+        for number, stage in enumerate(stages):
+            inputs = self._codes(self.encoder[number - 1], inputs, n_rows) if 0 < number < depth else features
+            if number >= self.checkpoint.stage:
+                self._run(number, stage, inputs, batches, progress)
+        progress.finish()
+
+    def _restore(self) -> None:
         random_state = self.generator.get_state()
         self.checkpoint.restore("random", [random_state])
         self.checkpoint.restore("weights", self.weights)
         self.generator.set_state(random_state)
-        # Batches of equal size: a last batch of a few cells would take a full-sized step on a noisy gradient.
-        size = math.ceil(n_rows / math.ceil(n_rows / self.schedule.batch_size))
-        batches = Minibatches(n_rows, size, self.generator)
-        inputs = features
-        for depth in range(len(self.encoder)):
-            if depth:
-                inputs = self._codes(self.encoder[depth - 1], inputs, n_rows).__getitem__
-            self._pretrain(depth, inputs, batches)
-        self._fine_tune(features, batches)
 
-    def _codes(self, layer: Dense, inputs: Rows, n_rows: int) -> Tensor:
-        return in_chunks(lambda rows: layer(inputs(rows)).relu_(), n_rows, self.generator.device)
+    def _codes(self, layer: Dense, inputs: Rows, n_rows: int) -> Rows:
+        """The output of a trained layer, computed once for all the epochs of the next."""
+        return in_chunks(lambda rows: layer(inputs(rows)).relu_(), n_rows, self.device).__getitem__
 
-    def _pretrain(self, depth: int, inputs: Rows, batches: Minibatches) -> None:
+    def _layer_stage(self, depth: int) -> Stage:
         up, down = self.encoder[depth], self.decoder[-1 - depth]
         code_activation = torch.tanh_ if depth == len(self.encoder) - 1 else torch.relu_
         output_activation = torch.tanh_ if depth == 0 else torch.relu_
@@ -105,56 +153,39 @@ class StackedAutoencoder:
             code = code_activation(up(drop_out(clean, self.schedule.corruption, self.generator)))
             return output_activation(down(drop_out(code, self.schedule.corruption, self.generator)))
 
-        epochs, rate = self.schedule.pretrain_epochs, self.schedule.pretrain_rate
-        self._run(depth, [up, down], reconstruct, inputs, batches, epochs, rate)
+        return Stage([up, down], reconstruct, self.schedule.pretrain_epochs, self.schedule.pretrain_rate_at)
 
-    def _fine_tune(self, features: Rows, batches: Minibatches) -> None:
-        def reconstruct(clean: Tensor) -> Tensor:
-            return forward(self.decoder, encode(self.encoder, clean), torch.relu_).tanh_()
-
-        epochs, rate = self.schedule.finetune_epochs, self.schedule.finetune_rate_at
-        self._run(len(self.encoder), self.encoder + self.decoder, reconstruct, features, batches, epochs, rate)
-
-    def _run(
-        self,
-        stage: int,
-        layers: list[Dense],
-        reconstruct: Callable[[Tensor], Tensor],
-        inputs: Rows,
-        batches: Minibatches,
-        epochs: int,
-        rate: Callable[[int], float],
-    ) -> None:
-        if stage < self.checkpoint.stage:
-            return
-        optimiser = MomentumSGD(parameters(layers), self.schedule.momentum)
+    def _run(self, number: int, stage: Stage, inputs: Rows, batches: Minibatches, progress: _Progress) -> None:
+        optimiser = MomentumSGD(parameters(stage.layers), self.schedule.momentum)
         self.checkpoint.restore("velocity", optimiser.state["velocity"])
-        device = self.generator.device
-        narrow = self.schedule.bfloat16 and has_bfloat16(device)
+        narrow = self.schedule.bfloat16 and has_bfloat16(self.device)
         boost = min(batches.size / PUBLISHED_BATCH, LARGEST_BOOST)
 
         def loss(step: int) -> Tensor:
             clean = inputs(batches(step))
-            with torch.autocast(device.type, torch.bfloat16, enabled=narrow):
-                output = reconstruct(clean)
+            with torch.autocast(self.device.type, torch.bfloat16) if narrow else nullcontext():
+                output = stage.reconstruct(clean)
             return functional.mse_loss(output.float(), clean)
 
         def after_step(done: int) -> bool:
-            epoch, within = divmod(done, batches.per_epoch)
-            if not within and not layers[0].bias.isfinite().all():
-                raise DenotaError("The autoencoder's training diverged. Lower pretrain_rates and finetune_rate.")
-            if not within and self.checkpoint.due:
-                velocity, random = optimiser.state["velocity"], [self.generator.get_state()]
-                self.checkpoint.save(stage, epoch, weights=self.weights, velocity=velocity, random=random)
+            progress.reach(number, done / batches.per_epoch)
+            if done % batches.per_epoch == 0:
+                self._end_epoch(number, done // batches.per_epoch, optimiser)
             return False
 
         train(
             optimiser,
             loss,
-            steps=epochs * batches.per_epoch,
-            rate=lambda step: boost * rate(step // batches.per_epoch),
-            runtime=self.runtime,
-            description=f"Autoencoder, stage {stage + 1} of {len(self.encoder) + 1}",
+            steps=stage.epochs * batches.per_epoch,
+            rate=lambda step: boost * stage.rate(step // batches.per_epoch),
+            runtime=replace(self.runtime, progress=False),
             after_step=after_step,
-            start=self.checkpoint.epoch * batches.per_epoch if stage == self.checkpoint.stage else 0,
+            start=self.checkpoint.epoch * batches.per_epoch if number == self.checkpoint.stage else 0,
         )
+
+    def _end_epoch(self, stage: int, epochs_done: int, optimiser: MomentumSGD) -> None:
+        if not all(tensor.isfinite().all() for tensor in optimiser.parameters if tensor.ndim == 1):
+            raise DenotaError("The autoencoder's training diverged. Lower its pretrain_rates and finetune_rate.")
+        if self.checkpoint.due:
+            velocity, random = optimiser.state["velocity"], [self.generator.get_state()]
+            self.checkpoint.save(stage, epochs_done, weights=self.weights, velocity=velocity, random=random)

@@ -12,11 +12,17 @@ from denota.io.model_file import Arrays
 from denota.nn.dense import Rows
 
 TOTAL = 10_000
+Z_SCORES = "Counts are scaled to 10,000 a cell, log1p-transformed, and z-scored with the training cells' moments."
+
+
+def depths(counts: csr_matrix) -> np.ndarray:
+    """Each cell's sum."""
+    return np.asarray(counts.sum(axis=1, dtype=np.float64)).ravel()
 
 
 def scaled(counts: csr_matrix, total: float) -> csr_matrix:
     """A copy in which each cell sums to `total`. Empty cells stay empty."""
-    sums = np.asarray(counts.sum(axis=1, dtype=np.float64)).ravel()
+    sums = depths(counts)
     factors = (total / np.where(sums > 0, sums, 1)).astype(np.float32)
     values = counts.data * np.repeat(factors, np.diff(counts.indptr))
     return csr_matrix((values, counts.indices.copy(), counts.indptr.copy()), shape=counts.shape)
@@ -38,6 +44,11 @@ def gene_shares(counts: csr_matrix) -> np.ndarray:
     return means / means.sum()
 
 
+def found_share(arrays: Arrays, found: np.ndarray | bool) -> float:
+    """How much of the average reference cell lies in the genes `found`, by the `gene_shares` stored as `share`."""
+    return float((arrays["share"] * found).sum())
+
+
 def log_expression(counts: csr_matrix, share_found: float = 1.0) -> csr_matrix:
     """log1p of counts per 10,000. Where genes are missing, the others sum to their `share_found` of the reference."""
     values = scaled(counts, TOTAL * share_found)
@@ -57,7 +68,7 @@ class ZScores:
     @classmethod
     def restore(cls, arrays: Arrays, found: np.ndarray | bool = True) -> Self:
         """From what `fit_z_scores` stored, for data that has the genes `found`."""
-        return cls(arrays["mean"], arrays["inverse_sd"] * found, float((arrays["share"] * found).sum()))
+        return cls(arrays["mean"], arrays["inverse_sd"] * found, found_share(arrays, found))
 
     def __call__(self, counts: csr_matrix) -> np.ndarray:
         """Dense (cells, genes): give it a few cells at a time."""

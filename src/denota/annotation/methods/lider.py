@@ -8,7 +8,8 @@ from scipy.sparse import csr_matrix
 
 from denota.annotation.contract import Abilities, Fitted, Method, Query, Reference
 from denota.annotation.methods.embedding_classifier import ClassifierSettings, EmbeddingScorer, fit_classifier
-from denota.annotation.methods.expression import ZScores, fit_z_scores
+from denota.annotation.methods.expression import Z_SCORES, ZScores, fit_z_scores
+from denota.annotation.methods.limits import check_ranges
 from denota.io.model_file import Arrays
 from denota.nn.checkpoints import Checkpoint
 from denota.nn.dense import in_chunks, load_layers, store_layers
@@ -19,6 +20,10 @@ from denota.nn.stacked import Schedule, StackedAutoencoder, encode
 @dataclass(frozen=True)
 class Settings(ClassifierSettings, Schedule):
     """The autoencoder's schedule and the classifier's."""
+
+    def __post_init__(self) -> None:
+        shares = ["corruption", "momentum"]
+        check_ranges(self, may_be_zero=[*shares, "pretrain_epochs", "finetune_epochs"], under_one=shares)
 
 
 def fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
@@ -48,10 +53,4 @@ def prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime) 
     return EmbeddingScorer(ZScores.restore(arrays, query.found), partial(encode, encoder), classifier)
 
 
-METHOD = Method(
-    Settings,
-    fit,
-    prepare,
-    "Counts are scaled to 10,000 a cell, log1p-transformed, and z-scored with the training cells' moments.",
-    Abilities(embeds=True, resumes=True),
-)
+METHOD = Method(Settings, fit, prepare, Z_SCORES, Abilities(embeds=True, resumes=True))
