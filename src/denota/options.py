@@ -14,8 +14,10 @@ class ReadOptions:
         The matrix to use: X, raw, or the name of a layer or assay.
     scale
         What the values are.
+    log_base
+        The base of the logarithm of logged values: 2, 10, or 2.718 for the natural one.
     orientation
-        What the rows of a table are.
+        What the rows and columns of the file are.
     gene_column
         The column of the gene table that holds the names to match by.
     genome
@@ -24,6 +26,7 @@ class ReadOptions:
 
     layer: str | None = None
     scale: Literal["counts", "normalised", "logged"] | None = None
+    log_base: float | None = None
     orientation: Literal["cells-by-genes", "genes-by-cells"] | None = None
     gene_column: str | None = None
     genome: str | None = None

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from denota.cells.matrix import Matrix
+from denota.cells.groups import as_groups
+from denota.cells.matrix import Matrix, move_columns
+from denota.cells.scale import Restoration
+from denota.cells.source import Source
 from denota.errors import DenotaError, listing
 
 BLOCK_ROWS = 4096
@@ -34,6 +37,19 @@ class Cells:
     """One line for each choice made in reading."""
     rows: np.ndarray | None = None
     """The rows of `matrix` that this data set consists of, if not all."""
+    columns: np.ndarray | None = None
+    """The columns of `matrix` that are RNA features, if not all."""
+    restoration: Restoration | None = None
+    """The way back from the stored values to counts, if they are not counts."""
+    gene_column: str | None = None
+    """The column of `var` whose names are matched first, if not the index."""
+    layer: str = "X"
+    """Which of the source's layers `matrix` is."""
+    source: Source | None = None
+    """All that the file holds, for writing a copy. It is left behind in pickling."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"source": None}
 
     @property
     def n_cells(self) -> int:
@@ -43,12 +59,48 @@ class Cells:
     def n_genes(self) -> int:
         return len(self.var)
 
+    @property
+    def gene_names(self) -> pd.Index:
+        """The name that each gene goes by: its symbol where the index holds IDs and a column holds symbols."""
+        if self.gene_column is None:
+            return self.var.index
+        names = self.var[self.gene_column].to_numpy(object)
+        names = np.where(pd.isna(names), "", names).astype(str)
+        return pd.Index(np.where(names == "", self.var.index, names), dtype=object)
+
+    def stored(self, index: np.ndarray) -> csr_matrix:
+        """The cells at `index` (ascending, unique), on the scale and in the type of the file."""
+        if not len(index):
+            return csr_matrix((0, self.n_genes), dtype=np.float32)
+        block = self.matrix.rows(np.asarray(index) if self.rows is None else self.rows[index])
+        if self.columns is None:
+            return block
+        target = np.full(block.shape[1], -1, np.int32)
+        target[self.columns] = np.arange(self.n_genes)
+        return move_columns(block, target, self.n_genes)
+
     def take(self, index: np.ndarray) -> csr_matrix:
         """The cells at `index` (ascending, unique)."""
-        block = self.matrix.rows(index if self.rows is None else self.rows[index]).astype(np.float32, copy=False)
-        if block.nnz and not (block.data.min() >= 0 and np.isfinite(block.data.max())):
-            raise DenotaError(f"{self.name} holds NaN or negative values.")
+        block = self.stored(index)
+        block.data = block.data.astype(np.float32, copy=False)
+        if block.nnz:
+            # The scale was judged on a sample, so a stray value can still turn up in any block.
+            ceiling = np.finfo(np.float32).max if self.restoration is None else self.restoration.ceiling
+            if not (block.data.min() >= 0 and block.data.max() <= ceiling):
+                self._refuse(block, index, ceiling)
+            if self.restoration is not None:
+                self.restoration.apply(block)
         return block
+
+    def _refuse(self, block: csr_matrix, index: np.ndarray, ceiling: float) -> None:
+        entry = np.flatnonzero(~((block.data >= 0) & (block.data <= ceiling)))[0]
+        value, row = block.data[entry], index[np.searchsorted(block.indptr, entry, side="right") - 1]
+        place = f"cell {str(self.obs.index[row])!r}, gene {str(self.var.index[block.indices[entry]])!r}"
+        if 0 < value < np.inf:
+            raise DenotaError(f"{self.name} was taken as logged, yet holds {value:g} at {place}. Check --scale.")
+        raise DenotaError(
+            f"{self.name} holds NaN, infinite or negative values, such as {value:g} at {place}. Give the raw counts."
+        )
 
     def ranges(self, size: int = BLOCK_ROWS) -> list[range]:
         """The rows of each block."""
@@ -61,6 +113,9 @@ class Cells:
     def blocks(self, size: int = BLOCK_ROWS) -> Iterator[tuple[range, csr_matrix]]:
         """Every block in order. The next is read while the caller computes on this one."""
         ranges = self.ranges(size)
+        if len(ranges) <= 1:
+            yield from ((rows, self.read(rows)) for rows in ranges)
+            return
         with ThreadPoolExecutor(1) as reader:
             pending = reader.submit(self.read, ranges[0])
             for position, rows in enumerate(ranges, 1):
@@ -83,4 +138,4 @@ class Cells:
         """A column of `obs` as groups with text names. `flag` is the option that asked for it."""
         if name not in self.obs:
             raise DenotaError(f"{flag}: {self.name} has no column {name!r}. It has: {listing(self.obs.columns, 30)}.")
-        return pd.Categorical(self.obs[name].astype(str).where(self.obs[name].notna()))
+        return as_groups(self.obs[name])

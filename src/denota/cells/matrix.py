@@ -1,10 +1,14 @@
 """The stored values of a data set, behind one small interface."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, issparse, vstack
+
+DENSE_TILE = 4_000_000
+"""The most values of a dense matrix that are held at once on their way to being sparse."""
 
 
 class Matrix(Protocol):
@@ -14,12 +18,21 @@ class Matrix(Protocol):
     def shape(self) -> tuple[int, int]: ...
 
     def rows(self, index: np.ndarray) -> csr_matrix:
-        """A copy of the rows at `index` (ascending, unique), as stored."""
+        """A copy of the rows at `index` (ascending, unique, not empty), as stored."""
 
 
-@dataclass(frozen=True)
+class StoredMatrix(Matrix, Protocol):
+    """A matrix as a reader finds it, before it is known whether its rows are cells."""
+
+    def transposed(self) -> "StoredMatrix": ...
+
+    def load(self) -> Any:
+        """All of it in memory, dense or sparse as it is stored."""
+
+
+@dataclass(frozen=True, eq=False)
 class MemoryMatrix:
-    """A dense array or a CSR matrix."""
+    """A dense or sparse array."""
 
     values: Any
 
@@ -27,5 +40,49 @@ class MemoryMatrix:
     def shape(self) -> tuple[int, int]:
         return self.values.shape
 
+    @cached_property
+    def by_row(self) -> Any:
+        return csr_matrix(self.values) if issparse(self.values) else self.values
+
     def rows(self, index: np.ndarray) -> csr_matrix:
-        return csr_matrix(self.values[index])
+        if issparse(self.values):
+            return self.by_row[index]
+        height = max(1, DENSE_TILE // max(1, self.shape[1]))
+        bands = np.split(index, np.arange(height, len(index), height))
+        return stack([sparse_rows(self.values[as_slice(band)]) for band in bands])
+
+    def transposed(self) -> "MemoryMatrix":
+        return MemoryMatrix(self.values.T)
+
+    def load(self) -> Any:
+        return self.values
+
+
+def as_slice(index: np.ndarray) -> slice | np.ndarray:
+    """Ascending positions as a slice if they leave no gap, which any array reads much faster."""
+    return slice(int(index[0]), int(index[-1]) + 1) if index[-1] - index[0] + 1 == len(index) else index
+
+
+def sparse_rows(block: Any) -> csr_matrix:
+    """A dense block as float32 CSR, several times faster than scipy's way through coordinates."""
+    if issparse(block):  # as the slices of a backed AnnData are
+        return csr_matrix(block)
+    block = np.ascontiguousarray(block)
+    height, width = block.shape
+    flat = np.flatnonzero(block != 0)
+    indptr = np.searchsorted(flat, np.arange(height + 1) * width)
+    columns = flat - np.repeat(np.arange(height) * width, np.diff(indptr))
+    return csr_matrix((block.ravel()[flat].astype(np.float32, copy=False), columns, indptr), shape=block.shape)
+
+
+def stack(blocks: list[csr_matrix]) -> csr_matrix:
+    """Blocks of rows, one below the other."""
+    return blocks[0] if len(blocks) == 1 else vstack(blocks, format="csr")
+
+
+def move_columns(block: csr_matrix, target: np.ndarray, width: int) -> csr_matrix:
+    """`block` with column `i` moved to `target[i]`, or dropped where that is -1. Repeated targets stay unsummed."""
+    kept = np.flatnonzero((target >= 0).take(block.indices))
+    columns = target.astype(np.int32, copy=False).take(block.indices.take(kept))
+    indptr = np.searchsorted(kept, block.indptr)
+    return csr_matrix((block.data.take(kept), columns, indptr), shape=(block.shape[0], width))

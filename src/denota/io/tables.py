@@ -1,10 +1,67 @@
-"""Result tables as CSV."""
+"""Result tables as CSV, in which a name stays text in any spreadsheet."""
 
+import re
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+
+# A name that already has apostrophes before such a sign gets one more, so that taking one off always gives it back.
+_FORMULA = r"'* *[=+\-@\t\r]"
+_GUARDED = re.compile(f"'{_FORMULA}")
+_BATCH_VALUES, _THREADS = 500_000, 4
 
 
 def write_table(table: pd.DataFrame, path: Path, *, index: bool = False) -> None:
-    """Write a CSV in which no name can be taken for a formula."""
-    table.to_csv(path, index=index)
+    """Write a UTF-8 CSV. Text that begins like a formula gets a leading apostrophe; missing values are empty."""
+    levels = [table.index.get_level_values(level) for level in range(table.index.nlevels)] if index else []
+    columns = [_as_arrow(values) for values in [*levels, *(column for _, column in table.items())]]
+    names = ["" if level.name is None else level.name for level in levels] + list(table.columns)
+    height = max(1, _BATCH_VALUES // max(1, len(columns)))
+    batches = [[column.slice(start, height) for column in columns] for start in range(0, len(table), height)]
+    with path.open("wb") as file, ThreadPoolExecutor(_THREADS) as pool:
+        file.write(",".join(_as_arrow(pd.Index([str(name) for name in names])).to_pylist()).encode() + b"\n")
+        # Printing the numbers is nearly all of the work, and Arrow does it without the interpreter's lock.
+        for start in range(0, len(batches) if columns else 0, _THREADS):
+            file.writelines(pool.map(_lines, batches[start : start + _THREADS]))
+
+
+def unguard(names: Iterable[str]) -> list[str]:
+    """Names without the apostrophe that `write_table` put before them."""
+    return [name[1:] if _GUARDED.match(name) else name for name in names]
+
+
+def _as_arrow(values: pd.Series | pd.Index) -> Any:
+    """Numbers as they are, and anything else as CSV fields. Arrow's own writer would quote every one."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    values = pd.Series(values).infer_objects()
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes = values.cat.codes.to_numpy()
+        return _as_arrow(values.cat.categories).take(pa.array(codes, mask=codes < 0))
+    if values.dtype.kind in "iuf":
+        return pa.array(values.astype("float32") if values.dtype == np.float16 else values, from_pandas=True)
+    is_text = np.ones(len(values), bool)
+    if pd.api.types.infer_dtype(values) != "string":
+        is_text = np.array([not pd.api.types.is_number(value) for value in values], bool)
+        values = values.astype(object).map(str, na_action="ignore")
+    text = pa.array(values.to_numpy(object), pa.string(), from_pandas=True)
+    is_formula = pc.and_(pc.match_substring_regex(text, f"^{_FORMULA}"), is_text)
+    text = pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
+    # Semicolons and tabs too, or a spreadsheet that splits at those could find a formula behind one.
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, r'[,;"\t\r\n]'), quoted, text)
+
+
+def _lines(columns: list[Any]) -> Any:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    fields = [pc.cast(column, pa.string()) for column in columns]
+    lines = pc.binary_join_element_wise(*fields, ",", null_handling="replace")
+    lines = pc.binary_join_element_wise(lines, "\n", "")
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]

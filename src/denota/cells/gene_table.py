@@ -1,0 +1,2 @@
+def share_known(names):
+    return 0.0

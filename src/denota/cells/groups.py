@@ -1,0 +1,34 @@
+"""Labels, donors and clusters as text, however they were typed."""
+
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# What a missing value turns into on its way through `astype(str)` or a spreadsheet. "NA" is not among them: it is
+# also the name of a kind of neuron.
+_MISSING = {"", "nan", "NaN", "<NA>", "#N/A"}
+_INVISIBLE = dict.fromkeys([0x200B, 0xFEFF])
+
+
+def as_groups(values: Any) -> pd.Categorical:
+    """Groups with text names in natural order. `3.0` is `3`, stray spaces do not count, and every category occurs."""
+    codes, distinct = pd.factorize(pd.Series(values))
+    names = [as_text(value) for value in distinct]
+    categories = pd.Index(sorted(set(names) - _MISSING, key=_natural), dtype=object)
+    return pd.Categorical.from_codes(np.append(categories.get_indexer(names), -1)[codes], categories)
+
+
+def as_text(value: object) -> str:
+    """One name, in the one spelling that its look-alikes share."""
+    if isinstance(value, bytes):
+        value = value.decode()
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    return " ".join(unicodedata.normalize("NFC", str(value)).translate(_INVISIBLE).split())
+
+
+def _natural(name: str) -> tuple[list[str], str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name

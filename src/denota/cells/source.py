@@ -1,0 +1,62 @@
+"""What a reader finds in a file, before anything is decided about it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import pandas as pd
+
+from denota.cells.matrix import StoredMatrix
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One of a file's matrices. `var` has a row for each of its columns."""
+
+    matrix: StoredMatrix
+    var: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The matrices of a file. `obs` has a row for each of their rows, which need not be cells."""
+
+    name: str
+    obs: pd.DataFrame
+    layers: dict[str, Layer]
+    """The main one comes first. They are named as `--layer` names them."""
+    rows: Literal["cells", "usually cells", "unknown"] = "cells"
+    """What the format says about the rows."""
+    corner: str = ""
+    """The heading above a table's row names."""
+    log_base: float | None = None
+    """The base of the logarithm, if the file records one."""
+    extras: Callable[[], dict[str, dict[str, Any]]] = field(default=dict)
+    """Loads the file's other contents, by AnnData's slots: `obsm`, `obsp`, `varm`, `varp` and `uns`."""
+    original: Any = None
+    """The AnnData, or the path of the .h5ad or zarr store, that a copy carries over whole."""
+    decisions: tuple[str, ...] = ()
+
+    @property
+    def main(self) -> Layer:
+        return next(iter(self.layers.values()))
+
+    def transposed(self) -> "Source":
+        """Rows for columns. A layer with other columns than the main one has no place in that."""
+        main, swap = self.main, {"obsm": "varm", "varm": "obsm", "obsp": "varp", "varp": "obsp", "uns": "uns"}
+        layers = {
+            name: Layer(layer.matrix.transposed(), self.obs)
+            for name, layer in self.layers.items()
+            if layer.var.index.equals(main.var.index)
+        }
+
+        def extras() -> dict[str, dict[str, Any]]:
+            return {swap[slot]: entries for slot, entries in self.extras().items()}
+
+        return replace(self, obs=main.var, layers=layers, extras=extras, original=None)
+
+
+def named(names: Iterable[object], columns: dict[str, Any] | None = None) -> pd.DataFrame:
+    """An `obs` or a `var` indexed by `names` as text, with `columns` assigned by position."""
+    index = pd.Index([str(name) for name in names], dtype=object)
+    return pd.DataFrame(columns or {}, index=pd.RangeIndex(len(index))).set_axis(index)

@@ -1,0 +1,78 @@
+"""Putting `Cells`, and all that their file holds besides, together as an AnnData."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from denota.cells.cells import BLOCK_ROWS, Cells
+from denota.cells.features import feature_kinds
+from denota.cells.matrix import StoredMatrix, stack
+from denota.io.formats.anndata import quietly
+
+
+def to_anndata(cells: Cells) -> AnnData:
+    """The counts in `X`, with the rest of the file around them."""
+    counts = stack([block for _, block in cells.blocks()])
+    counts.sort_indices()
+    parts = surroundings(cells)
+    for name, matrix in other_layers(cells).items():
+        values = matrix.load()
+        parts["layers"][name] = values.copy() if cells.columns is None else values[:, cells.columns]
+    with quietly():
+        adata = AnnData(counts, **parts)
+        if cells.source is not None and (raw := cells.source.layers.get("raw")) and cells.rows is None:
+            adata.raw = AnnData(raw.matrix.load(), obs=cells.obs[[]], var=raw.var.copy())
+    return adata
+
+
+def other_layers(cells: Cells) -> dict[str, StoredMatrix]:
+    """The file's matrices that have the same features as the counts, but for a main one that is the counts."""
+    if cells.source is None or cells.rows is not None:
+        return {}
+    layers, main = cells.source.layers, next(iter(cells.source.layers))
+    features = layers[cells.layer].var.index
+    return {
+        "stored" if name == main else name.replace("/", "_"): layer.matrix
+        for name, layer in layers.items()
+        if name != "raw" and layer.var.index.equals(features)
+        if not (name == main == cells.layer and cells.scale == "counts")
+    }
+
+
+def surroundings(cells: Cells) -> dict[str, Any]:
+    """AnnData's arguments but for the matrices: copies of the metadata, embeddings and graphs."""
+    parts: dict[str, Any] = {"obs": cells.obs.copy(), "var": cells.var.copy(), "layers": {}, "obsm": {}, "uns": {}}
+    if cells.source is not None and cells.rows is None:
+        extras, main = cells.source.extras(), cells.source.main.var
+        parts |= {slot: dict(extras.get(slot, {})) for slot in ("obsm", "obsp", "uns")}
+        if cells.var.index.equals(main.index):
+            parts |= {slot: dict(extras.get(slot, {})) for slot in ("varm", "varp")}
+        if main.index.is_unique:  # raw has its own, poorer, table of genes
+            lacking = main[main.columns.difference(cells.var.columns, sort=False)].reindex(cells.var.index)
+            parts["var"] = parts["var"].assign(**{str(column): lacking[column].array for column in lacking})
+        for kind, values, names in _set_aside(cells):
+            parts["obsm"].setdefault(kind, values)
+            parts["uns"].setdefault(f"{kind}_names", names)
+    parts["uns"].pop("log1p", None)  # scanpy would take it to mean that X is still logged
+    parts["uns"]["denota_read"] = np.array(cells.decisions, object)
+    return parts
+
+
+def _set_aside(cells: Cells) -> list[tuple[str, Any, np.ndarray]]:
+    """Each kind of feature that is not RNA, with its values and names. A few are a table; peaks stay sparse."""
+    if cells.columns is None or cells.source is None:
+        return []
+    var = cells.source.layers[cells.layer].var
+    aside = np.setdiff1d(np.arange(len(var)), cells.columns)
+    bands = np.split(np.arange(cells.n_cells), np.arange(BLOCK_ROWS, cells.n_cells, BLOCK_ROWS))
+    values = stack([cells.matrix.rows(band)[:, aside] for band in bands])
+    kinds = np.array([kind.replace("-", "_") or "other_genome" for kind in feature_kinds(var.iloc[aside])])
+    found = []
+    for kind in np.unique(kinds).tolist():
+        part, names = values[:, kinds == kind], var.index[aside[kinds == kind]]
+        if len(names) <= 1000 and names.is_unique and not names.str.contains("/").any():
+            part = pd.DataFrame(part.toarray(), cells.obs.index, names)
+        found.append((kind, part, names.to_numpy(object)))
+    return found

@@ -1,0 +1,178 @@
+"""Finding the samples in what a user points at: files, Cell Ranger's folders, GEO's downloads and archives."""
+
+import re
+import shutil
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from denota.cells.features import choose_genome
+from denota.cells.matrix import MemoryMatrix
+from denota.cells.source import Layer, Source
+from denota.errors import DenotaError, listing
+from denota.io.damage import blaming
+from denota.io.formats import is_zarr
+from denota.io.formats.matrix_market import is_matrix, matrix_beside
+from denota.io.streams import first_bytes, is_zip, open_bytes, zip_members
+from denota.options import ReadOptions
+
+_PACKED = r"(\.(gz|bz2|xz|zip))?$"
+_SUFFIXES = re.compile(rf"(?i)(\.(h5ad|h5|zarr|loom|rds|rda|rdata|mtx|csv|tsv|txt|tab|xlsx|tar|tgz))?{_PACKED}")
+_CONTAINERS = re.compile(rf"(?i)\.(h5ad|h5|zarr|loom|rds|rda|rdata|tar|tgz){_PACKED}")
+_TABLES = re.compile(rf"(?i)\.(csv|tsv|txt|tab|xlsx){_PACKED}")
+# The parts of a path that Cell Ranger and STARsolo give to every sample alike.
+_GENERIC = re.compile(
+    r"(?i)[_.-]?((sample_)?(filtered|raw)_(feature|gene)_bc_matri(x|ces)(_h5|_mex)?|matrix)$"
+    r"|^(outs|count|filtered|raw|Gene|Solo\.out)$"
+)
+# In the order of preference. Cell Ranger's `raw` matrices hold every droplet, and are read only when pointed at.
+_CELL_RANGER = (
+    "filtered_feature_bc_matrix.h5",
+    "filtered_feature_bc_matrix",
+    "sample_filtered_feature_bc_matrix.h5",
+    "sample_filtered_feature_bc_matrix",
+    "filtered_gene_bc_matrices",
+    "filtered_gene_bc_matrices_mex",
+    "filtered_gene_bc_matrices_h5.h5",
+    "per_sample_outs",
+    "outs",
+    "count",
+    "filtered",
+)
+_DEPTH = 6
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One file or store for a reader."""
+
+    path: Path
+    shown: str
+    """Its path as the user knows it, which for one unpacked from an archive is not `path`."""
+    notes: tuple[str, ...] = ()
+
+    def detach(self, source: Source) -> Source:
+        """`source`, in memory if its file was unpacked only for the moment."""
+        if self.shown == str(self.path):
+            return source
+        layers = {name: Layer(MemoryMatrix(layer.matrix.load()), layer.var) for name, layer in source.layers.items()}
+        extras = source.extras()
+        return replace(source, layers=layers, extras=lambda: extras, original=None)
+
+
+@contextmanager
+def find_samples(paths: list[Path], options: ReadOptions) -> Iterator[dict[str, Sample]]:
+    """The samples at `paths`, by distinct names. Archives are unpacked for as long as the context lasts."""
+    with ExitStack() as stack:
+        samples: dict[Path, Sample] = {}
+        for path in (match for given in paths for match in _expand(given)):
+            found = _find(path, options, stack, _DEPTH)
+            if not found:
+                raise DenotaError(
+                    f"There is no count matrix in {path}, which holds {listing(sorted(p.name for p in path.glob('*')))}. "
+                    "A 10x folder has matrix.mtx, barcodes.tsv and features.tsv or genes.tsv, gzipped or not."
+                )
+            for sample in found:  # the three files of a triplet are one sample
+                samples.setdefault(sample.path.resolve(), sample)
+        yield dict(zip(_names([Path(sample.shown) for sample in samples.values()]), samples.values(), strict=True))
+
+
+def _expand(path: Path) -> list[Path]:
+    """A path, or the files of a pattern or of a GEO prefix such as `GSM123_`."""
+    if path.exists():
+        return [path]
+    matches = sorted(path.parent.glob(path.name)) if "*" in path.name else []
+    if matches := matches or [match for match in _entries(path.parent) if _is_prefix(path.name, match)]:
+        return matches
+    raise DenotaError(f"There is no file or folder {path}.")
+
+
+def _is_prefix(prefix: str, path: Path) -> bool:
+    return is_matrix(path) and re.match(rf"{re.escape(prefix.rstrip('_.-'))}[_.-]matrix\.", path.name) is not None
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(entry for entry in folder.glob("*") if not entry.name.startswith((".", "__MACOSX")))
+
+
+def _find(path: Path, options: ReadOptions, stack: ExitStack, depth: int) -> list[Sample]:
+    if depth < 0:
+        return []
+    with blaming(path, "at its start"):
+        if is_zarr(path):
+            return [Sample(path, str(path))]
+        if path.is_file():
+            if (unpacked := _unpack(path, stack)) is None:
+                path = matrix_beside(path) or path
+                return [Sample(path, str(path))]
+            found = _find(unpacked, options, stack, depth - 1)
+            return [replace(sample, shown=sample.shown.replace(str(unpacked), str(path))) for sample in found]
+    return _in_folder(path, options, stack, depth)
+
+
+def _in_folder(folder: Path, options: ReadOptions, stack: ExitStack, depth: int) -> list[Sample]:
+    entries = _entries(folder)
+    if matrices := [entry for entry in entries if is_matrix(entry)]:
+        # STARsolo and kallisto put partial counts beside the whole.
+        whole = [matrix for matrix in matrices if matrix.name.startswith("matrix.mtx")][:1]
+        return [Sample(matrix, str(matrix)) for matrix in whole or _filtered(matrices)]
+    for name in _CELL_RANGER:
+        if (folder / name).exists() and (found := _find(folder / name, options, stack, depth - 1)):
+            return found
+    folders = [entry for entry in entries if entry.is_dir()]
+    if folders and "_gene_bc_matrices" in folder.name:
+        genome = choose_genome([entry.name for entry in folders], options.genome, str(folder))
+        found = _find(folder / genome, options, stack, depth - 1)
+        return [replace(sample, notes=(f"reading the genome {genome} (--genome).",)) for sample in found]
+    files = [entry for entry in entries if _CONTAINERS.search(entry.name) and "molecule_info" not in entry.name]
+    inner = [
+        sample for entry in _filtered(sorted({*files, *folders})) for sample in _find(entry, options, stack, depth - 1)
+    ]
+    tables = [entry for entry in entries if _TABLES.search(entry.name)] if depth >= _DEPTH - 2 else []
+    return inner or [sample for table in tables for sample in _find(table, options, stack, depth - 1)]
+
+
+def _filtered(paths: list[Path]) -> list[Path]:
+    """Without the unfiltered twin of a filtered matrix, which holds the same cells again."""
+    names = {path.name for path in paths}
+    return [path for path in paths if "raw" not in path.name or path.name.replace("raw", "filtered") not in names]
+
+
+def _unpack(path: Path, stack: ExitStack) -> Path | None:
+    """The contents of a tar, a zip or a compressed HDF5 file in a scratch folder. None for any other file."""
+    head = first_bytes(path)
+    is_tar, is_archive = head[257:262] == b"ustar", is_zip(path) and "[Content_Types].xml" not in zip_members(path)
+    with path.open("rb") as file:
+        is_packed_hdf5 = head.startswith(b"\x89HDF") and file.read(4) != b"\x89HDF"
+    if not (is_tar or is_archive or is_packed_hdf5):
+        return None
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="denota-")))
+    if is_archive:
+        with zipfile.ZipFile(path) as archive:
+            archive.extractall(folder)
+        return folder
+    with open_bytes(path) as contents:
+        if is_tar:
+            with tarfile.open(fileobj=contents, mode="r|") as tar:
+                tar.extractall(folder, filter="data")
+            return folder
+        with (folder / "unpacked.h5").open("wb") as copy:
+            shutil.copyfileobj(contents, copy)
+    return folder / "unpacked.h5"
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """The last telling part of each path, and as many before it as make the names differ."""
+    parts = [
+        [name for part in path.absolute().parts[1:] if (name := _GENERIC.sub("", _SUFFIXES.sub("", part)))]
+        for path in paths
+    ]
+    for count in range(1, max(map(len, parts), default=0) + 1):
+        names = ["_".join(part[-count:]) for part in parts]
+        if len(set(names)) == len(names):
+            return names
+    return [f"{'_'.join(part[-1:])}_{number}" for number, part in enumerate(parts, 1)]

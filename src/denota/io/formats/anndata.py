@@ -1,0 +1,111 @@
+"""AnnData: an .h5ad file of any age, a zarr store, or the object in memory."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anndata
+import pandas as pd
+
+from denota.cells.matrix import MemoryMatrix
+from denota.cells.source import Layer, Source
+from denota.errors import DenotaError
+from denota.io.damage import blaming
+from denota.io.disk import disk_matrix
+from denota.io.stores import children, is_group, open_store
+from denota.options import ReadOptions
+
+SLOTS = ("obsm", "obsp", "varm", "varp", "uns")
+
+
+def read(path: Path, options: ReadOptions) -> Source:
+    with open_store(path) as root, quietly():
+        if "obs" not in root or "var" not in root:
+            raise DenotaError(f"{path} is a zarr store, but not of an AnnData: it has no obs or no var.")
+        if not is_group(root["obs"]):  # before anndata 0.7, whose categories only anndata itself can piece together
+            return from_anndata(anndata.read_h5ad(path) if path.is_file() else anndata.read_zarr(path), str(path))
+        var = _frame(root["var"])
+        layers = {"X": Layer(disk_matrix(path, root["X"]), var)} if _is_matrix(root, "X") else {}
+        for name in sorted(root["layers"]) if "layers" in root else []:
+            layers[_layer_name(name)] = Layer(disk_matrix(path, root["layers"][name]), var)
+        if "raw" in root and is_group(root["raw"]) and _is_matrix(root["raw"], "X"):
+            layers["raw"] = Layer(disk_matrix(path, root["raw/X"]), _frame(root["raw/var"]))
+        log = read_entry(root["uns/log1p"]) if "uns/log1p" in root else None
+        extras = partial(_extras, path)
+        return Source(str(path), _frame(root["obs"]), layers, "usually cells", "", _base(log), extras, path)
+
+
+def from_anndata(adata: anndata.AnnData, name: str = "the data") -> Source:
+    """The source of an object, which is neither copied nor changed."""
+    var = _with_text_index(adata.var)
+    layers = {} if (main := adata.X) is None else {"X": Layer(MemoryMatrix(main), var)}
+    for key in adata.layers:
+        if key is not None:  # anndata 0.13 lists X among the layers
+            layers[_layer_name(key)] = Layer(MemoryMatrix(adata.layers[key]), var)
+    if adata.raw is not None:
+        layers["raw"] = Layer(MemoryMatrix(adata.raw.X), _with_text_index(adata.raw.var))
+    if adata.isbacked and not adata.is_view:
+        with open_store(Path(adata.filename), "r") as root:
+            for key, inner in {"X": "X", "raw": "raw/X"}.items():
+                if key in layers and inner in root:
+                    layers[key] = replace(layers[key], matrix=disk_matrix(Path(adata.filename), root[inner]))
+
+    def extras() -> dict[str, dict[str, Any]]:
+        return {slot: dict(getattr(adata, slot)) for slot in SLOTS}
+
+    obs = _with_text_index(adata.obs)
+    return Source(name, obs, layers, "usually cells", "", _base(adata.uns.get("log1p")), extras, adata)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without anndata's remarks on old layouts and repeated names, both of which denota takes as they are."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def read_entry(element: Any) -> Any:
+    """An element, or None if this version of anndata cannot read it. A mapping keeps the entries that it can."""
+    if is_mapping(element):
+        entries = {key: read_entry(child) for key, child in children(element).items() if child is not None}
+        return {key: value for key, value in entries.items() if value is not None}
+    with suppress(Exception), quietly():  # anndata raises its own private types as well as numpy's and zarr's
+        return anndata.io.read_elem(element)
+    return None
+
+
+def is_mapping(element: Any) -> bool:
+    return is_group(element) and element.attrs.get("encoding-type", "dict") in ("dict", "raw")
+
+
+def _extras(path: Path) -> dict[str, dict[str, Any]]:
+    with blaming(path, "as AnnData"), open_store(path) as root, quietly():
+        return {slot: read_entry(root[slot]) for slot in SLOTS if slot in root}
+
+
+def _is_matrix(group: Any, key: str) -> bool:
+    return key in group and (is_group(group[key]) or len(group[key].shape or ()) == 2)
+
+
+def _layer_name(key: str) -> str:
+    return f"layers/{key}" if key in ("X", "raw") else key
+
+
+def _frame(element: Any) -> pd.DataFrame:
+    return _with_text_index(anndata.io.read_elem(element))
+
+
+def _with_text_index(frame: pd.DataFrame) -> pd.DataFrame:
+    plain = frame.index.inferred_type == "string" and not frame.index.hasnans
+    return frame if plain else frame.set_axis(pd.Index([str(name) for name in frame.index], name=frame.index.name))
+
+
+def _base(log1p: Any) -> float | None:
+    """The base that scanpy's `log1p` recorded."""
+    return float(log1p.get("base") or math.e) if isinstance(log1p, dict) else None

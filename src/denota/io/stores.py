@@ -1,0 +1,60 @@
+"""HDF5 files and zarr stores, opened alike."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+import h5py
+
+ZARR_MARKERS = ("zarr.json", ".zgroup")
+
+
+@contextmanager
+def open_store(path: Path, mode: Literal["r", "r+"] = "r") -> Iterator[Any]:
+    """The root group. It is opened for each use, so that nothing holds a file or has a handle to pickle."""
+    if h5py.is_hdf5(path):
+        # With a chunk cache, HDF5 would read a whole chunk for the sake of one row in it.
+        with h5py.File(path, mode, rdcc_nbytes=0) as file:
+            yield file
+        return
+    import zarr
+
+    if path.is_dir():
+        yield zarr.open_group(path, mode=mode, use_consolidated=False)
+    else:
+        with zarr.storage.ZipStore(path, mode="r") as store:
+            yield zarr.open_group(store, mode="r", path=zarr_in_zip(path), use_consolidated=False)
+
+
+def zarr_in_zip(path: Path) -> str | None:
+    """The folder of a zip file that is a zarr store ("" for its root), if there is one."""
+    with zipfile.ZipFile(path) as archive:
+        markers = [PurePosixPath(name) for name in archive.namelist() if name.endswith(ZARR_MARKERS)]
+    return "/".join(min((marker.parts for marker in markers), key=len)[:-1]) if markers else None
+
+
+def children(group: Any) -> dict[str, Any]:
+    """A group's elements by name, with None for one that zarr cannot open. Its own listing stops at such a one."""
+    if isinstance(group, h5py.Group):
+        return dict(group.items())
+    store = group.store
+    folder = (
+        store.root / group.path if hasattr(store, "root") else zipfile.Path(store.path, f"{group.path}/".lstrip("/"))
+    )
+    found = {}
+    for name in sorted({entry.name for entry in folder.iterdir() if entry.is_dir()}):
+        found[name] = None
+        with suppress(KeyError, ValueError):
+            found[name] = group[name]
+    return found
+
+
+def is_group(element: Any) -> bool:
+    return not hasattr(element, "dtype")
+
+
+def is_compressed(array: Any) -> bool:
+    """Whether reading any part of a chunk costs as much as reading all of it."""
+    return not isinstance(array, h5py.Dataset) or array.id.get_create_plist().get_nfilters() > 0

@@ -1,0 +1,107 @@
+"""Lines and fields of a delimited text file or a workbook."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date
+from itertools import chain
+from pathlib import Path
+
+from denota.errors import DenotaError
+from denota.io.streams import first_bytes, is_zip, open_bytes, zip_members
+
+MAX_LINE = 64 * 2**20
+"""Characters. A header of a million barcodes takes 20 million."""
+DELIMITERS = "\t;,| "
+"""In the order of preference: a file with tabs or semicolons may have commas and spaces inside its fields."""
+_BATCH = 2**20
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+def read_lines(path: Path) -> Iterator[list[str]]:
+    """The lines of a file in batches, without their line ends. A workbook's rows come as lines with tabs."""
+    if is_zip(path):
+        yield from _sheet_lines(path)
+        return
+    number, rest = 1, ""
+    with open_bytes(path) as file, io.TextIOWrapper(file, _encoding(path)) as text:
+        try:
+            while piece := text.read(max(_BATCH, len(rest))):
+                *lines, rest = (rest + piece).split("\n")
+                if len(rest) > MAX_LINE:
+                    raise DenotaError(f"{path}, line {number:,}, is past the limit of {MAX_LINE:,} characters a line.")
+                if lines:
+                    yield lines
+                    number += len(lines)
+        except (UnicodeError, EOFError) as error:
+            raise DenotaError(f"{path} is truncated or damaged after line {number - 1:,}: {error}.") from None
+    if rest:
+        yield [rest.removesuffix("\x1a")]
+
+
+def _encoding(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(first_bytes(path, _BATCH), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if match is None or "\0" in str(match):
+        raise DenotaError(
+            f"{path} is not a format that denota reads: .h5ad, zarr, 10x folder or .h5, Matrix Market, loom, .rds, "
+            ".rda, or a table as CSV, TSV, TXT or .xlsx."
+        )
+    return match.encoding.replace("utf_8", "utf_8_sig")
+
+
+def _sheet_lines(path: Path) -> Iterator[list[str]]:
+    """The rows of the largest sheet. The others are usually a legend or notes."""
+    from openpyxl import load_workbook
+
+    if "xl/workbook.xml" not in zip_members(path):
+        raise DenotaError(f"{path} is a zip file but not an .xlsx workbook. Unpack it, or save it as .xlsx or CSV.")
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about styles and extensions that openpyxl drops
+        book = load_workbook(file, read_only=True, data_only=True)
+        sheets = []
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # many programs state them wrongly
+            sheets.append([[_cell_text(value) for value in row] for row in sheet.iter_rows(values_only=True)])
+    rows = max(sheets, key=lambda rows: sum(len(row) - row.count("") for row in rows))
+    width = max(map(len, rows), default=0)
+    yield ["\t".join(row + [""] * (width - len(row))) for row in rows]
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, date):  # what Excel made of a gene's name
+        return f"{value:%Y-%m-%d}"
+    text = "" if value is None else " ".join(str(value).split())
+    return '"' + text.replace('"', '""') + '"' if '"' in text else text
+
+
+def find_delimiter(lines: list[str], delimiters: str = DELIMITERS) -> str:
+    """The first of `delimiters` that divides most of the lines."""
+    bare = [_QUOTED.sub("", line) for line in lines[:200] if line.strip() and not line.startswith(("#", "sep="))]
+    shares = Counter({delimiter: sum(delimiter in line.strip(" ") for line in bare) for delimiter in delimiters})
+    return next((delimiter for delimiter in delimiters if shares[delimiter] > 0.6 * len(bare)), None) or max(
+        delimiters, key=shares.__getitem__
+    )
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    """The fields of a line, without quotes or the spaces around them."""
+    if '"' in line:
+        fields = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
+    else:
+        fields = line.split(None if delimiter == " " else delimiter)
+    return [field.strip() for field in fields]
+
+
+def read_rows(path: Path, delimiters: str = DELIMITERS) -> Iterator[tuple[int, list[str]]]:
+    """The number and the fields of each line that has any."""
+    batches = read_lines(path)
+    first = next(batches, [])
+    delimiter = find_delimiter(first, delimiters)
+    for number, line in enumerate(chain(first, chain.from_iterable(batches)), 1):
+        if any(fields := split(line, delimiter)):
+            yield number, fields
