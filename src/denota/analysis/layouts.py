@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.extmath import randomized_svd
 
 from denota.analysis.graph import nearest
+from denota.errors import DenotaError, listing
 
 FEWEST_CELLS = 10
 
@@ -70,7 +71,13 @@ LAYOUTS: dict[str, tuple[str, Callable[[np.ndarray, int], np.ndarray]]] = {
 }
 
 
+def check_layout(layout: str) -> str:
+    if layout not in LAYOUTS:
+        raise DenotaError(f"There is no layout {layout!r}. There are: {listing(LAYOUTS)}.")
+    return layout
+
+
 def lay_out(points: np.ndarray, layout: str, seed: int) -> tuple[str, np.ndarray]:
     """The name of the layout used, and each cell's place in it. A handful of cells gets PCA."""
-    name, method = LAYOUTS[layout if len(points) >= FEWEST_CELLS else "pca"]
+    name, method = LAYOUTS[check_layout(layout) if len(points) >= FEWEST_CELLS else "pca"]
     return name, method(points, seed)

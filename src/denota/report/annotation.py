@@ -1,6 +1,6 @@
 """The figures and the page of `annotate`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -72,8 +72,10 @@ def composition(table: pd.DataFrame) -> Plot:
     return Plot("composition", "Composition", "The cells of each group, by label.", table, chart)
 
 
-def markers(expression: pd.DataFrame, sizes: Mapping[str, int]) -> Plot:
-    """The reference's markers, in the reference and in the query. `sizes` are the query's cells of each type."""
+def markers(annotation: Annotation) -> Plot:
+    """The reference's markers, in the reference and in the query."""
+    expression: pd.DataFrame = annotation.marker_expression
+    sizes = annotation.cells["label"].value_counts()
     named = expression.astype({"source": str, "type": str, "gene": str, "marker_of": str})
     groups = largest(pd.Series({name: sizes.get(name, 0) for name in named["type"].unique()}))
     by_type = named.drop_duplicates(["marker_of", "gene"]).groupby("marker_of")["gene"].agg(list)
@@ -121,7 +123,7 @@ def page(annotation: Annotation, method: str, seed: int) -> Page:
         caption = "Cells like no type of the reference, grouped, with the genes that set each group apart."
         parts.append(Table("Novel groups", caption, annotation.novel_groups))
     if annotation.marker_expression is not None and len(annotation.marker_expression):
-        parts.append(markers(annotation.marker_expression, annotation.cells["label"].value_counts().to_dict()))
+        parts.append(markers(annotation))
     if annotation.composition is not None and len(annotation.composition):
         parts.append(composition(annotation.composition))
     if annotation.clusters is not None:

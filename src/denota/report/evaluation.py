@@ -1,7 +1,6 @@
 """The figures and the page of `evaluate`, which are also those of the LIDER paper."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import pandas as pd
 
@@ -63,7 +62,7 @@ def recall(evaluation: Evaluation) -> Plot:
     """Each type's recall under each method."""
     types, caption = evaluation.types, "The share of each type's test cells that got their own label."
     if len(evaluation.summary) == 1:
-        return training.recall(types.set_index("type"), f"Recall: {caption.lower()}")
+        return training.recall(types.set_index("type"))
     values = types.pivot_table("recall", "type", "method", observed=True, dropna=False)
     shown = largest(types.groupby("type", observed=True)["cells"].max())
     return Plot("types", "Recall of each type", caption, types, Points(values.loc[shown], "Recall"))
@@ -97,7 +96,7 @@ def true_and_predicted(evaluation: Evaluation, method: str, layout: str = "tsne"
 def confusion(evaluation: Evaluation, method: str) -> Plot:
     if method not in evaluation.confusion:
         raise DenotaError(f"There is no result from {method!r}. There is from: {listing(evaluation.confusion)}.")
-    return training.confusion(evaluation.confusion[method], f"Test cells, by true type and by that from {method}.")
+    return training.confusion(evaluation.confusion[method], method)
 
 
 def best_embedding(evaluation: Evaluation) -> str | None:
@@ -134,7 +133,7 @@ def page(evaluation: Evaluation, seed: int) -> Page:
         parts.append(true_and_predicted(evaluation, embedder, seed=seed))
     commonest = evaluation.mistakes.groupby("method", sort=False, observed=True).head(5)
     parts += [
-        replace(recall(evaluation), title="Each type"),
+        recall(evaluation),
         confusion(evaluation, methods[0]),
         Table("Commonest mistakes", "Up to five for each method.", commonest[["method", "true", "predicted", "cells"]]),
         Table("Types left out of the scores", "Wholly or in part.", evaluation.unscored),

@@ -10,6 +10,7 @@ from denota.io.atomic import staging
 if TYPE_CHECKING:
     import pandas as pd
 
+    from denota.analysis.comparison import Comparison
     from denota.analysis.evaluation import Evaluation
     from denota.annotation.results import Annotation, Audit
     from denota.denoising.evidence import Evidence
@@ -59,3 +60,9 @@ def write_evaluate_report(run: RunInfo, evaluation: "Evaluation") -> None:
     from denota.report.evaluation import page
 
     run.write(page(evaluation, run.record["seed"]))
+
+
+def write_compare_report(run: RunInfo, comparison: "Comparison") -> None:
+    from denota.report.comparison import page
+
+    run.write(page(comparison, run.record["seed"]))

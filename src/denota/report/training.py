@@ -13,14 +13,15 @@ from denota.report.plot import Plot
 from denota.report.style import colours_of, in_order, largest
 
 
-def recall(types: pd.DataFrame, caption: str) -> Plot:
+def recall(types: pd.DataFrame) -> Plot:
     """The size of each type, and its recall and precision where `types` has them."""
     values = types.loc[largest(types["cells"]), types.columns.intersection(["cells", "recall", "precision"])]
     chart = Bars(values.rename(columns=str.capitalize), colours_of(types.index), shares=["Recall", "Precision"])
+    caption = "The cells of each type" + (", and its scores on held-out cells." if "recall" in types else ".")
     return Plot("types", "Types", caption, types.rename_axis("type").reset_index(), chart)
 
 
-def confusion(counts: pd.DataFrame, caption: str, name: str = "confusion") -> Plot:
+def confusion(counts: pd.DataFrame, judge: str = "the model") -> Plot:
     """True types as rows, predicted types as columns."""
     counts = counts.rename_axis(index="true", columns="predicted")
     rows = largest(counts.sum(axis=1))
@@ -30,7 +31,8 @@ def confusion(counts: pd.DataFrame, caption: str, name: str = "confusion") -> Pl
     square = counts.reindex(index=rows, columns=columns, fill_value=0).astype(int)
     chart = Heatmap(square.rename_axis(index="True type", columns="Predicted type"), "Share of the true type")
     table = counts.melt(value_name="cells", ignore_index=False).reset_index()
-    return Plot(name, "Confusion matrix", caption, table[table["cells"] > 0], chart)
+    caption = f"Held-out cells, by their own label and by that from {judge}."
+    return Plot("confusion", "Confusion matrix", caption, table[table["cells"] > 0], chart)
 
 
 def verdict(audit: Audit) -> list[str]:
@@ -56,14 +58,14 @@ def page(audit: Audit | None, drivers: pd.DataFrame | None, cells_per_type: Mapp
     parts: list[Plot | Table]
     if audit is None:
         sentences = [f"Trained on {trained}.", "The reference was not audited. `denota evaluate` measures accuracy."]
-        parts = [recall(sizes, "The cells of each type in the reference.")]
+        parts = [recall(sizes)]
     else:
         sentences = verdict(audit)
         methods += " Each cell of the audit was judged by a network that had not trained on it."
         types = sizes.join(audit.types.drop(columns="cells"))
         parts = [
-            recall(types, "The cells of each type, and its recall and precision among held-out cells."),
-            confusion(audit.confusion, "Held-out cells, by the reference's label and by the model's."),
+            recall(types),
+            confusion(audit.confusion),
             Table("Types that cannot be told apart", "The share of a type that is called another.", audit.confusable),
             Table("Labels that look wrong", "The model is confident of another type for these cells.", audit.suspects),
         ]

@@ -1,0 +1,91 @@
+"""What `compare` gives, as tables. The report draws from these alone."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from denota.denoising.evidence import Evidence
+
+MATRICES = ("original", "denoised")
+SIGNIFICANT = 0.05
+
+
+@dataclass(eq=False, repr=False)
+class Comparison:
+    """Clusters and markers before and after denoising. A `matrix` is `original` or `denoised`."""
+
+    clusters: pd.DataFrame
+    """For every cell, by `barcode`: `original`, `denoised`, and `denoised_equal`, at the original's number of
+    clusters. `sampled` is False for a cell that took the clusters of its nearest sampled cells."""
+    markers: pd.DataFrame
+    """`grouping`, `group`, `gene`, `effect_before`, `effect_after`, `p_adj`, `status`, `pct_in`, `pct_out` and
+    `exclusive`."""
+    matches: pd.DataFrame
+    """Each `original` cluster's best `match` in each denoised `clustering`: shared `cells` and `jaccard`."""
+    agreement: pd.DataFrame
+    """`clustering`, its number of `clusters`, what it is held `against`, `ari` and `nmi`."""
+    components: pd.DataFrame
+    """`matrix`, `component`, its share of the `variance`, and its most `positive` and `negative` genes."""
+    variable_genes: pd.DataFrame
+    """Each `gene` that is variable in either matrix, with `original` and `denoised` saying in which."""
+    expression: pd.DataFrame
+    """The leading markers in every group: `grouping`, `group`, `gene`, the share of cells in which it is `detected`,
+    and its `original` and `denoised` mean for each 10,000 counts."""
+    cells: pd.DataFrame
+    """The sampled cells, by `barcode`: their columns of `obs`, and their clusters."""
+    scores: dict[str, np.ndarray]
+    """For each matrix, the sampled cells' principal components."""
+    layouts: pd.DataFrame
+    """The sampled cells in each layout that was asked for: `matrix`, `layout`, `barcode`, `x`, `y`."""
+    labels: str | None
+    """The column of known types."""
+    color: list[str]
+    """The columns of `cells` that the report colours them by."""
+    methods: str
+    """How it was done, in a paragraph."""
+    evidence: Evidence | None = None
+    """None where another program made the denoised layer."""
+    decisions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> list[str]:
+        """The finding in a sentence, then those that support it."""
+        agreement = self.agreement.set_index(["against", "clustering"])
+        count = self.clusters.nunique()
+        sentences = [
+            self._on_markers(),
+            f"The original matrix gives {count['original']} clusters and the denoised one {count['denoised']}. At an "
+            f"equal number, they agree with an adjusted Rand index (ARI) of "
+            f"{agreement['ari']['original', 'denoised_equal']:.2f}.",
+        ]
+        if self.labels is not None:
+            before, after = agreement["ari"][self.labels][["original", "denoised_equal"]]
+            change = "about as well" if abs(after - before) <= 0.02 else "better" if after > before else "worse"
+            sentences.append(
+                f"At that number, clusters match {self.labels!r} {change} after denoising: ARI {before:.2f} before, "
+                f"{after:.2f} after."
+            )
+        return sentences if self.evidence is None else [*sentences, self.evidence.verdict]
+
+    def _on_markers(self) -> str:
+        grouping = self.markers["grouping"].cat.categories[0]
+        groups = "the original clusters" if grouping == "original" else f"the groups of {grouping!r}"
+        markers = self.markers[self.markers["grouping"] == grouping]
+        if self.markers["p_adj"].notna().any() or self.markers.empty:
+            if not (self.markers["p_adj"] < SIGNIFICANT).any():
+                if grouping != "original":
+                    return f"The observed counts support no marker of {groups}."
+                return "In these cells no structure was found: the observed counts support no marker of any cluster."
+            markers, kind = markers[markers["p_adj"] < SIGNIFICANT], "supported by the observed counts"
+        else:
+            kind = "judged by their effects alone"
+        count = markers["status"].value_counts()
+        return (
+            f"Denoising keeps {count['kept']:,} of {count['kept'] + count['lost']:,} markers of {groups} and brings "
+            f"out {count['denoised_only']:,} more, all {kind}."
+        )
+
+    def __repr__(self) -> str:
+        return f"Comparison: {' '.join(self.verdict)}"

@@ -1,0 +1,92 @@
+"""Variable genes and principal components, as scanpy finds them, in a form that can place further cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scanpy
+from scipy.sparse import csr_matrix
+
+from denota.analysis.graph import nearest
+from denota.denoising.summaries import cell_totals, scale_cells
+
+Values = csr_matrix | np.ndarray
+"""Cells by genes: sparse as observed, dense as denoised."""
+
+VARIABLE_GENES = 2000
+SELECTION_CELLS = 5000
+"""Variable genes are chosen on at most this many cells, because scanpy makes copies of them."""
+CLIP = 10
+
+
+def per_depth(values: Values, depths: np.ndarray | None = None, target: float = 1e4) -> Values:
+    """Each cell scaled so that its depth, by default its total, becomes `target`. Empty cells stay empty."""
+    depths = cell_totals(values) if depths is None else depths
+    factors = (target / np.where(depths > 0, depths, np.inf)).astype(np.float32)
+    return scale_cells(values, factors) if isinstance(values, csr_matrix) else values * factors[:, None]
+
+
+def logged(values: Values) -> Values:
+    return values.log1p() if isinstance(values, csr_matrix) else np.log1p(values)
+
+
+def variable_genes(normalised: Values) -> np.ndarray:
+    """The positions of the genes that vary most for their mean."""
+    if normalised.shape[1] <= VARIABLE_GENES:
+        return np.arange(normalised.shape[1])
+    cells = scanpy.AnnData(logged(normalised[:: -(-normalised.shape[0] // SELECTION_CELLS)]))
+    genes = scanpy.pp.highly_variable_genes(cells, n_top_genes=VARIABLE_GENES, inplace=False)
+    return np.flatnonzero(genes["highly_variable"])
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    genes: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+    loadings: np.ndarray
+    """(genes, components)."""
+    variance: np.ndarray
+    """Each component's share."""
+    scores: np.ndarray
+    """(cells, components), of the cells that they were found on."""
+
+    def nearest_cells(self, normalised: Values, count: int = 15) -> np.ndarray:
+        """For each further cell, the nearest of those that the components were found on."""
+        scaled = _scaled(_dense_logs(normalised, self.genes), self.centre, self.spread)
+        return nearest(self.scores, count, scaled @ self.loadings)[1]
+
+    def table(self, names: pd.Index, top: int = 5) -> pd.DataFrame:
+        order = names.to_numpy()[self.genes][np.argsort(-self.loadings, axis=0)].astype(str)
+        return pd.DataFrame(
+            {
+                "component": np.arange(len(self.variance)) + 1,
+                "variance": self.variance,
+                "positive": [", ".join(genes) for genes in order[:top].T],
+                "negative": [", ".join(genes) for genes in order[::-1][:top].T],
+            }
+        )
+
+
+def find_components(normalised: Values, genes: np.ndarray, count: int, seed: int) -> Components:
+    """Principal components of the logged and standardised `genes`."""
+    values = _dense_logs(normalised, genes)
+    centre, spread = values.mean(axis=0), values.std(axis=0)
+    spread[spread < 1e-5] = np.inf  # what is left of a constant gene is rounding
+    scaled = _scaled(values, centre, spread)
+    with np.errstate(invalid="ignore"):  # identical cells have no variance to share out
+        _, axes, variance, _ = scanpy.pp.pca(
+            scaled, min(count, min(scaled.shape) - 1), svd_solver="randomized", random_state=seed, return_info=True
+        )
+    return Components(genes, centre, spread, axes.T, np.nan_to_num(variance), scaled @ axes.T)
+
+
+def _dense_logs(normalised: Values, genes: np.ndarray) -> np.ndarray:
+    values = logged(normalised[:, genes])
+    return values.toarray() if isinstance(values, csr_matrix) else values
+
+
+def _scaled(values: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    values -= centre
+    values /= spread
+    return np.clip(values, -CLIP, CLIP, out=values)

@@ -1,0 +1,107 @@
+"""`denota compare`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from denota.cli.shared import Device, Force, NoReport, Output, Reading, Seed
+
+MARKERS, CLUSTERS = Parameter(group="Markers"), Parameter(group="Clusters")
+
+
+def compare(
+    data: Path,
+    /,
+    *,
+    output: Output,
+    groupby: Annotated[str | None, MARKERS] = None,
+    groups: Annotated[tuple[str, str] | None, MARKERS] = None,
+    sample: Annotated[str | None, MARKERS] = None,
+    min_effect: Annotated[float, MARKERS] = 0.5,
+    min_pct: Annotated[float, MARKERS] = 0.1,
+    min_diff_pct: Annotated[float, MARKERS] = 0.0,
+    exclusive: Annotated[bool, MARKERS] = False,
+    labels: Annotated[str | None, CLUSTERS] = None,
+    components: Annotated[int, CLUSTERS] = 30,
+    neighbours: Annotated[int, CLUSTERS] = 20,
+    resolution: Annotated[float, CLUSTERS] = 0.8,
+    layout: Annotated[list[Literal["tsne", "umap", "pca"]] | None, CLUSTERS, Parameter(consume_multiple=True)] = None,
+    color: Annotated[list[str] | None, CLUSTERS, Parameter(consume_multiple=True)] = None,
+    max_cells: int = 10_000,
+    method: str | None = None,
+    batch: str | None = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    no_report: NoReport = False,
+    force: Force = False,
+    reading: Reading = None,
+) -> None:
+    """Compare clusters and markers before and after denoising.
+
+    Parameters
+    ----------
+    data
+        Counts. They are denoised first, unless the file has a denoised layer.
+    output
+        The folder for the tables and the report.
+    groupby
+        Find the markers of this column's groups, instead of the clusters'.
+    groups
+        Two groups of --groupby, to hold against each other.
+    sample
+        The column of replicates, such as donors. Markers are then tested on pseudobulks.
+    min_effect
+        The least log2 fold change, before or after denoising.
+    min_pct
+        The least share of a group's cells in which a marker is observed.
+    min_diff_pct
+        The least by which that share exceeds the other cells'.
+    exclusive
+        Keep only markers observed in at most 5% of the other cells.
+    labels
+        The column of known types. Without it, cell_type if there is one, or else --groupby.
+    components
+        The number of principal components.
+    neighbours
+        The size of each cell's neighbourhood in the graph.
+    resolution
+        Leiden's resolution. A higher one gives more clusters.
+    layout
+        Compute these for every analysed cell, write layouts.csv and draw them. Otherwise the report draws t-SNE.
+    color
+        Further columns to colour the cells by.
+    max_cells
+        Of more cells, analyse a random sample of this many.
+    method
+        Denoise afresh with denota, poisson-ae or dca.
+    batch
+        Denoise afresh, keeping the differences between this column's samples.
+    """
+    from denota.workflows import compare as workflow
+
+    workflow.compare(
+        data,
+        output,
+        reading=reading,
+        seed=seed,
+        force=force,
+        report=not no_report,
+        groupby=groupby,
+        groups=groups,
+        sample=sample,
+        min_effect=min_effect,
+        min_pct=min_pct,
+        min_diff_pct=min_diff_pct,
+        exclusive=exclusive,
+        labels=labels,
+        components=components,
+        neighbours=neighbours,
+        resolution=resolution,
+        layout=layout or [],
+        color=color or [],
+        max_cells=max_cells,
+        method=method,
+        batch=batch,
+        device=device,
+    )

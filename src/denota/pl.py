@@ -1,0 +1,190 @@
+"""Each figure of the reports, as a matplotlib figure: show it with `plt.show()`, or call its `savefig`."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from anndata import AnnData
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+from denota.analysis.comparison import Comparison
+from denota.analysis.evaluation import Evaluation
+from denota.annotation.results import Annotation, Audit
+from denota.denoising.evidence import Evidence
+from denota.errors import DenotaError, listing
+from denota.report import annotation as of_annotation
+from denota.report import comparison as of_comparison
+from denota.report import denoising as of_denoising
+from denota.report import evaluation as of_evaluation
+from denota.report import training as of_training
+from denota.report.plot import Plot
+
+__all__ = [
+    "accuracy",
+    "agreement",
+    "autoencoder_against_pca",
+    "before_after",
+    "cluster_overlap",
+    "components",
+    "composition",
+    "confusion",
+    "effects",
+    "embedding",
+    "gene_gains",
+    "held_out_gain",
+    "markers",
+    "recall",
+    "training_curves",
+    "true_and_predicted",
+    "types",
+]
+
+
+def embedding(
+    result: Annotation | AnnData,
+    color: str | Sequence[str] = "label",
+    *,
+    layout: str = "tsne",
+    seed: int = 0,
+    key: str = "denota",
+) -> Figure:
+    """At most 3,000 annotated cells, in a panel for each `color`: label, confidence, novelty, status or any column.
+
+    `layout` is tsne, umap or pca. `key` is the `key_added` of `denota.annotate`.
+    """
+    annotation, columns = _annotation(result, key), [color] if isinstance(color, str) else list(color)
+    _require(annotation.cells, columns)
+    return _figure(of_annotation.embedding(annotation, *of_annotation.mapped_cells(annotation, layout, seed), columns))
+
+
+def types(result: Annotation | AnnData, *, key: str = "denota") -> Figure:
+    """The cells of each label, their mean confidence and the recall to expect."""
+    return _figure(of_annotation.types(_annotation(result, key)))
+
+
+def composition(result: Annotation | AnnData, groupby: str | None = None, *, key: str = "denota") -> Figure:
+    """The labels of each group: of the column `groupby`, or of those that the annotation was given."""
+    annotation = _annotation(result, key)
+    if groupby is None:
+        if annotation.composition is None:
+            raise DenotaError("This annotation has no groups. Pass groupby=, the column of samples or conditions.")
+        return _figure(of_annotation.composition(annotation.composition))
+    _require(annotation.cells, [groupby])
+    counts = annotation.cells.groupby([groupby, "label"], observed=True).size().rename_axis(["group", "label"])
+    return _figure(of_annotation.composition(counts.reset_index(name="cells")))
+
+
+def markers(result: Annotation | Comparison, *, grouping: str | None = None) -> Figure:
+    """A dot plot: of an annotation's reference and query, or of a comparison's `grouping` before and after."""
+    if isinstance(result, Comparison):
+        return _figure(of_comparison.markers(result, grouping))
+    if not isinstance(result, Annotation) or result.marker_expression is None:
+        raise DenotaError("This needs the reference's markers: pass `model.annotate(query)` of a model that has them.")
+    return _figure(of_annotation.markers(result))
+
+
+def confusion(result: Audit | Evaluation, method: str | None = None) -> Figure:
+    """True against predicted types: of an audit, or of an evaluation's `method`, by default its best."""
+    if isinstance(result, Audit):
+        return _figure(of_training.confusion(result.confusion))
+    return _figure(of_evaluation.confusion(result, method or result.summary.index[0]))
+
+
+def recall(result: Audit | Evaluation) -> Figure:
+    """Each type's recall."""
+    return _figure(of_training.recall(result.types) if isinstance(result, Audit) else of_evaluation.recall(result))
+
+
+def accuracy(evaluations: Evaluation | Sequence[Evaluation]) -> Figure:
+    """Accuracy by method, and by data set if given several."""
+    return _figure(of_evaluation.accuracy(_several(evaluations)))
+
+
+def autoencoder_against_pca(evaluations: Evaluation | Sequence[Evaluation]) -> Figure:
+    """The accuracy of `lider` beside that of `pca-mlp`, which has the same classifier."""
+    return _figure(of_evaluation.autoencoder_against_pca(_several(evaluations)))
+
+
+def true_and_predicted(
+    evaluation: Evaluation, method: str | None = None, *, layout: str = "tsne", seed: int = 0
+) -> Figure:
+    """Test cells in the embedding of `method`, by default the best: by true type, predicted type and graph cluster."""
+    method = method or of_evaluation.best_embedding(evaluation) or evaluation.summary.index[0]
+    return _figure(of_evaluation.true_and_predicted(evaluation, method, layout, seed))
+
+
+def held_out_gain(result: Evidence | Comparison | AnnData) -> Figure:
+    """The denoiser's score on held-out molecules, beside neighbour averaging and a model with no structure."""
+    return _figure(of_denoising.gain(_evidence(result)))
+
+
+def gene_gains(result: Evidence | Comparison | AnnData) -> Figure:
+    """The same gains, for each gene."""
+    return _figure(of_denoising.gene_gains(_evidence(result)))
+
+
+def training_curves(result: Evidence | Comparison | AnnData) -> Figure:
+    """The denoiser's training and validation loss."""
+    return _figure(of_denoising.training_curves(_evidence(result)))
+
+
+def before_after(comparison: Comparison, color: str | None = None, *, layout: str = "tsne", seed: int = 0) -> Figure:
+    """The original and the denoised cells side by side, by their own clusters or by the column `color`."""
+    if color is not None:
+        _require(comparison.cells, [color])
+    return _figure(
+        of_comparison.before_after(comparison, of_comparison.places(comparison, layout, seed), layout, color)
+    )
+
+
+def cluster_overlap(comparison: Comparison) -> Figure:
+    """The cells that original and denoised clusters share, at an equal number of clusters."""
+    return _figure(of_comparison.cluster_overlap(comparison))
+
+
+def agreement(comparison: Comparison) -> Figure:
+    """How well each clustering agrees with the known types."""
+    return _figure(of_comparison.agreement(comparison))
+
+
+def components(comparison: Comparison) -> Figure:
+    """The variance that each principal component explains, before and after."""
+    return _figure(of_comparison.components(comparison))
+
+
+def effects(comparison: Comparison, *, grouping: str | None = None) -> Figure:
+    """Each marker's effect after denoising against its effect before."""
+    return _figure(of_comparison.effects(comparison, grouping))
+
+
+def _figure(plot: Plot) -> Figure:
+    return plot.draw(pyplot.figure())
+
+
+def _several(evaluations: Evaluation | Sequence[Evaluation]) -> Sequence[Evaluation]:
+    return [evaluations] if isinstance(evaluations, Evaluation) else evaluations
+
+
+def _require(cells: pd.DataFrame, columns: Sequence[str]) -> None:
+    if missing := [column for column in columns if column not in cells]:
+        raise DenotaError(f"The cells have no column {listing(missing)}. They have: {listing(cells.columns, 30)}.")
+
+
+def _annotation(result: Annotation | AnnData, key: str) -> Annotation:
+    """An AnnData's annotation has denota's columns under their short names, beside the rest of `obs`."""
+    if isinstance(result, Annotation):
+        return result
+    if f"{key}_label" not in result.obs:
+        raise DenotaError(f"The data has no obs['{key}_label']. Call denota.annotate on it first.")
+    own = {name.removeprefix(f"{key}_"): column for name, column in result.obs.items() if name.startswith(f"{key}_")}
+    cells = result.obs.assign(**own)
+    chosen = pd.get_dummies(cells["best_guess"], dtype="float32")
+    return Annotation(cells, chosen, pd.DataFrame(), result.obsm.get(f"X_{key}"))
+
+
+def _evidence(result: Evidence | Comparison | AnnData) -> Evidence:
+    if isinstance(result, AnnData):
+        return Evidence.from_annotations(result.uns, result.var)
+    if (evidence := result.evidence if isinstance(result, Comparison) else result) is None:
+        raise DenotaError("This comparison has no evidence, because denota did not make its denoised layer.")
+    return evidence

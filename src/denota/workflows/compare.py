@@ -1,0 +1,45 @@
+"""`denota compare`: read, denoise if need be, compare, write the tables, report."""
+
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from denota.analysis import compare as analysis
+from denota.errors import DenotaWarning
+from denota.io.tables import write_table
+from denota.options import ReadOptions
+from denota.workflows.run import Run
+
+TABLES = ("clusters", "markers", "matches", "agreement", "components", "variable_genes", "layouts")
+
+
+def compare(
+    data: Path,
+    output: Path,
+    *,
+    reading: ReadOptions | None = None,
+    seed: int = 0,
+    force: bool = False,
+    report: bool = True,
+    **choices: Any,
+) -> None:
+    """`choices` are the further keywords of `denota.compare`."""
+    settings = choices | asdict(reading or ReadOptions())
+    run = Run("compare", output, [data], settings, seed, force, names=[f"{name}.csv" for name in TABLES])
+    with run.writing() as folder:
+        with warnings.catch_warnings(action="ignore", category=DenotaWarning):
+            comparison = analysis.compare(data, reading=reading, seed=seed, progress=True, **choices)
+        run.decide(comparison.decisions)
+        run.warn(comparison.warnings)
+        for name in TABLES:
+            if name != "layouts" or len(comparison.layouts):
+                write_table(getattr(comparison, name), folder / f"{name}.csv", index=name == "clusters")
+        run.results |= {"verdict": " ".join(comparison.verdict), "agreement": comparison.agreement.to_dict("records")}
+        if comparison.evidence is not None:
+            run.results["evidence"] = comparison.evidence.summary()
+    print("\n".join(comparison.verdict))
+    if report:
+        from denota.report.pages import write_compare_report
+
+        write_compare_report(run.for_report(), comparison)
