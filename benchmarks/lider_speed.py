@@ -2,7 +2,8 @@
 
     python benchmarks/lider_speed.py --data ../shared/data
 
-Both run the same small share of every part of the schedule, on the training cells of fold 0.
+Both run the same small share of every part of the schedule, on the training cells of fold 0. The times printed
+are extrapolated to the full schedule.
 """
 
 import argparse
@@ -56,21 +57,25 @@ def plain_lider(adata: AnnData, epochs: int) -> None:
 
 
 def our_lider(adata: AnnData, epochs: int) -> None:
-    schedule = {"pretrain_epochs": epochs, "finetune_epochs": 2 * epochs, "classifier_steps": 6 * epochs}
+    schedule = {"pretrain_epochs": epochs, "finetune_epochs": 2 * epochs, "classifier_steps": 6 * epochs or 1}
     denota.Annotator("lider", device="cpu", **schedule).fit(adata, "cell_type")
 
 
 def seconds(run: Callable[[AnnData, int], None], adata: AnnData, epochs: int, clock: Callable[[], float]) -> float:
+    """The time that the full schedule would take: that of setting up, plus that of `epochs`, scaled to 200."""
     run(adata[:: adata.n_obs // 16].copy(), 1)  # so that neither is charged for its imports
-    started = clock()
-    run(adata, epochs)
-    return clock() - started
+    times = []
+    for length in (0, epochs):
+        started = clock()
+        run(adata, length)
+        times.append(clock() - started)
+    return times[0] + (times[1] - times[0]) * 200 / epochs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--names", nargs="+", default=["zeisel_1000g", "tm_10x_limb_muscle", "yan"])
+    parser.add_argument("--names", nargs="+", default=["zeisel_1000g", "tm_10x_limb_muscle", "yan", "mca_bladder_2100"])
     parser.add_argument("--epochs", type=int, default=4, help="for each layer, of the full schedule's 200")
     parser.add_argument("--cpu-time", action="store_true", help="count processor time, for a machine that is busy")
     arguments = parser.parse_args()

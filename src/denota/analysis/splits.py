@@ -58,7 +58,8 @@ def random_split(data: Labelled, test_fraction: float, seed: int) -> Design:
 def cross_validation(data: Labelled, folds: int, seed: int) -> Design:
     """Each type's cells are dealt over the folds in turn. A type of a single cell always trains."""
     dealt = np.concatenate(_shuffled_types(data, seed))
-    if not 2 <= folds <= (most := min(MAX_FOLDS, len(dealt))):
+    most = min(MAX_FOLDS, len(dealt))
+    if not 2 <= folds <= most:
         raise DenotaError(f"--folds is {folds}; for {data.cells.name} it has to be from 2 to {most}.")
     fold_of = np.full(len(data.labels), -1)
     fold_of[dealt] = np.arange(len(dealt)) % folds

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-Activation = Callable[[Tensor], Tensor]
+Layer = Callable[[Tensor], Tensor]
 Rows = Callable[[Tensor], Tensor]
 """Gives the input (cells, features) of the cells at some positions, so that no caller holds all of it dense."""
 
@@ -40,7 +40,7 @@ def dense_layers(widths: Sequence[int], generator: torch.Generator, *, sd: float
     return layers
 
 
-def forward(layers: Sequence[Dense], values: Tensor, hidden: Activation) -> Tensor:
+def forward(layers: Sequence[Layer], values: Tensor, hidden: Layer) -> Tensor:
     """`values` through `layers`, with `hidden` after each but the last."""
     for layer in layers[:-1]:
         values = hidden(layer(values))

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
-from torch.optim.sgd import sgd
 
 
 class Optimiser:
@@ -37,28 +36,6 @@ class AdamW(Optimiser):
             self.parameters, gradients, mean, square, [], steps, fused=True, amsgrad=False, beta1=0.9, beta2=0.999,
             lr=rate, weight_decay=self.weight_decay, eps=1e-8, maximize=False,
         )  # fmt: skip
-
-
-class MomentumSGD(Optimiser):
-    """Stochastic gradient descent with momentum."""
-
-    def __init__(self, parameters: Iterable[Tensor], momentum: float = 0.9) -> None:
-        super().__init__(parameters)
-        self.momentum = momentum
-        self.state = {"velocity": self._zeros()}
-        self._steps = 0
-
-    def step(self, gradients: list[Tensor], rate: float) -> None:
-        velocities: list[Tensor | None] = list(self.state["velocity"]) if self.momentum else []
-        sgd(
-            self.parameters, gradients, velocities, fused=True, weight_decay=0.0, momentum=self.momentum, lr=rate,
-            dampening=0.0, nesterov=False, maximize=False,
-        )  # fmt: skip
-        self._steps += 1
-        if self._steps % 100 == 0:
-            # The velocity of a dead ReLU unit decays into denormal numbers, on which processors are many times slower.
-            for velocity in self.state["velocity"]:
-                velocity.copy_(velocity.hardshrink(1e-25))
 
 
 class RMSprop(Optimiser):

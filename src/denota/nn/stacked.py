@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -13,14 +12,15 @@ from torch.nn import functional
 
 from denota.errors import DenotaError
 from denota.nn.checkpoints import Checkpoint
-from denota.nn.dense import Dense, Minibatches, Rows, dense_layers, forward, in_chunks, parameters
-from denota.nn.optimisers import MomentumSGD
+from denota.nn.dense import Dense, Layer, Minibatches, Rows, dense_layers, forward, in_chunks, parameters
+from denota.nn.momentum import MomentumSGD, has_bfloat16
 from denota.nn.runtime import Runtime
 from denota.nn.training import train
 from denota.progress import track
 
 PUBLISHED_BATCH = 32
 LARGEST_BOOST = 8
+FEATURES_PER_BOOST = 125
 TICKS = 100_000
 
 
@@ -39,7 +39,7 @@ class Schedule:
     """The fine-tuning rate is divided by ten after every so many epochs."""
     momentum: float = 0.9
     batch_size: int = 256
-    """Rates are given for a batch of 32 and scaled with the batch, up to eightfold, so that an epoch goes as far."""
+    """Rates are given for a batch of 32; `rate_boost` scales them to this."""
     bfloat16: bool = True
     """Multiply in bfloat16 where the processor has it. Weights and updates stay in float32."""
 
@@ -50,9 +50,22 @@ class Schedule:
         return self.finetune_rate * 0.1 ** (epoch // self.decay_epochs)
 
 
-def encode(encoder: Sequence[Dense], values: Tensor) -> Tensor:
+def rate_boost(batch_size: int, n_features: int) -> float:
+    """The factor on the published rates with which an epoch of larger batches goes as far as one of batches of 32."""
+    # The loss is a mean over features, so it curves more sharply over few. There a raised rate drives tanh into
+    # saturation, and training stalls without any number overflowing.
+    return min(batch_size / PUBLISHED_BATCH, LARGEST_BOOST, max(1, n_features / FEATURES_PER_BOOST))
+
+
+def encode(encoder: Sequence[Layer], values: Tensor) -> Tensor:
     """The embedding (cells, code) of `values` (cells, genes)."""
     return forward(encoder, values, torch.relu_).tanh_()
+
+
+def autoencode(layers: Sequence[Layer], values: Tensor) -> Tensor:
+    """`values` through the encoder, which is the first half of `layers`, and back through the decoder."""
+    half = len(layers) // 2
+    return forward(layers[half:], encode(layers[:half], values), torch.relu_).tanh_()
 
 
 def drop_out(values: Tensor, share: float, generator: torch.Generator) -> Tensor:
@@ -64,19 +77,12 @@ def drop_out(values: Tensor, share: float, generator: torch.Generator) -> Tensor
     return values * kept.to(values.dtype).div_(1 - share)
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether `device` multiplies bfloat16 natively. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
 @dataclass(frozen=True)
 class Stage:
     """A part of the training: `layers` learn to `reconstruct` their input."""
 
     layers: list[Dense]
-    reconstruct: Callable[[Tensor], Tensor]
+    reconstruct: Callable[[Sequence[Layer], Tensor], Tensor]
     epochs: int
     rate: Callable[[int], float]
     """By epoch."""
@@ -114,15 +120,12 @@ class StackedAutoencoder:
         self.decoder = dense_layers(widths[::-1], self.generator)
         self.weights = parameters(self.encoder + self.decoder)
 
-    def reconstruct(self, values: Tensor) -> Tensor:
-        return forward(self.decoder, encode(self.encoder, values), torch.relu_).tanh_()
-
     def fit(self, features: Rows, n_rows: int) -> None:
         """Train on `features`, from the checkpoint if there is one."""
         schedule, depth = self.schedule, len(self.encoder)
         stages = [self._layer_stage(layer) for layer in range(depth)]
         whole = self.encoder + self.decoder
-        stages.append(Stage(whole, self.reconstruct, schedule.finetune_epochs, schedule.finetune_rate_at))
+        stages.append(Stage(whole, autoencode, schedule.finetune_epochs, schedule.finetune_rate_at))
         self._restore()
         progress = _Progress(stages, self.checkpoint, self.runtime.progress)
         # Batches of equal size: a last batch of a few cells would take a full-sized step on a noisy gradient.
@@ -145,27 +148,26 @@ class StackedAutoencoder:
         return in_chunks(lambda rows: layer(inputs(rows)).relu_(), n_rows, self.device).__getitem__
 
     def _layer_stage(self, depth: int) -> Stage:
-        up, down = self.encoder[depth], self.decoder[-1 - depth]
         code_activation = torch.tanh_ if depth == len(self.encoder) - 1 else torch.relu_
         output_activation = torch.tanh_ if depth == 0 else torch.relu_
 
-        def reconstruct(clean: Tensor) -> Tensor:
+        def reconstruct(layers: Sequence[Layer], clean: Tensor) -> Tensor:
+            up, down = layers
             code = code_activation(up(drop_out(clean, self.schedule.corruption, self.generator)))
             return output_activation(down(drop_out(code, self.schedule.corruption, self.generator)))
 
-        return Stage([up, down], reconstruct, self.schedule.pretrain_epochs, self.schedule.pretrain_rate_at)
+        layers = [self.encoder[depth], self.decoder[-1 - depth]]
+        return Stage(layers, reconstruct, self.schedule.pretrain_epochs, self.schedule.pretrain_rate_at)
 
     def _run(self, number: int, stage: Stage, inputs: Rows, batches: Minibatches, progress: _Progress) -> None:
-        optimiser = MomentumSGD(parameters(stage.layers), self.schedule.momentum)
+        dtype = torch.bfloat16 if self.schedule.bfloat16 and has_bfloat16(self.device) else torch.float32
+        optimiser = MomentumSGD(stage.layers, self.schedule.momentum, dtype)
         self.checkpoint.restore("velocity", optimiser.state["velocity"])
-        narrow = self.schedule.bfloat16 and has_bfloat16(self.device)
-        boost = min(batches.size / PUBLISHED_BATCH, LARGEST_BOOST)
+        boost = rate_boost(batches.size, self.encoder[0].weight.shape[1])
 
         def loss(step: int) -> Tensor:
             clean = inputs(batches(step))
-            with torch.autocast(self.device.type, torch.bfloat16) if narrow else nullcontext():
-                output = stage.reconstruct(clean)
-            return functional.mse_loss(output.float(), clean)
+            return functional.mse_loss(stage.reconstruct(optimiser.layers, clean).float(), clean)
 
         def after_step(done: int) -> bool:
             progress.reach(number, done / batches.per_epoch)
