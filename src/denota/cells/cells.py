@@ -79,17 +79,20 @@ class Cells:
         target[self.columns] = np.arange(self.n_genes)
         return move_columns(block, target, self.n_genes)
 
+    def checked(self, index: np.ndarray) -> csr_matrix:
+        """As `stored`, but a NaN or a negative value is an error. The scale was judged on a sample, so one may turn up."""
+        block = self.stored(index)
+        ceiling = (self.restoration or Restoration()).ceiling
+        if block.nnz and not (block.data.min() >= 0 and float(block.data.max()) <= ceiling):
+            self._refuse(block, index, ceiling)
+        return block
+
     def take(self, index: np.ndarray) -> csr_matrix:
         """The cells at `index` (ascending, unique)."""
-        block = self.stored(index)
+        block = self.checked(index)
         block.data = block.data.astype(np.float32, copy=False)
-        if block.nnz:
-            # The scale was judged on a sample, so a stray value can still turn up in any block.
-            ceiling = np.finfo(np.float32).max if self.restoration is None else self.restoration.ceiling
-            if not (block.data.min() >= 0 and block.data.max() <= ceiling):
-                self._refuse(block, index, ceiling)
-            if self.restoration is not None:
-                self.restoration.apply(block)
+        if block.nnz and self.restoration is not None:
+            self.restoration.apply(block)
         return block
 
     def _refuse(self, block: csr_matrix, index: np.ndarray, ceiling: float) -> None:

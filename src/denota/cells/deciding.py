@@ -111,7 +111,7 @@ def _candidates(source: Source, options: ReadOptions) -> list[str]:
             )
         return [options.layer if options.layer in source.layers else name]
     main, *others = source.layers
-    others = [name for name in others if not _DERIVED.search(name)]
+    others = [name for name in others if source.layers[name].automatic and not _DERIVED.search(name)]
     return [
         main,
         *sorted(others, key=lambda name: (-len(source.layers[name].var), not _COUNTS.search(name), name == "raw")),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from denota.cells.source import Source
@@ -12,14 +13,14 @@ BARCODE = re.compile(r"[ACGT]{8}")
 GENE_ID = re.compile(r"(?:^|[_|: -])(ENS[A-Z]*G\d{11}|WBGene\d{8}|FBgn\d{7}|AT[1-5CM]G\d{5})(?:\.\d+)?(?![A-Za-z\d])")
 GENOME = re.compile(r"^(GRC[a-z]\d+|hg\d\d|mm\d\d?|rn\d)(?:[_-]premrna)?(?:[_-]+|\.{2,})")
 CELL_HEADING = re.compile(r"(?i)(cell|sample|well|spot)s?[ _.]?(ids?|names?|barcodes?)?|barcodes?|obs_names")
-GENE_HEADING = re.compile(r"(?i)(gene|feature|ensembl|entrez|hgnc)[\w .]*|symbols?|var_names")
+GENE_HEADING = re.compile(r"(?i)(gene|feature|ensembl|entrez|hgnc)[a-z_ .]*|symbols?|var_names")
 _CELL_NAME = re.compile(r"(?i)[ACGT]{8}|cell[ _.-]?\d|^(?:GSM|SRR|ERR)\d{5}")
 _GENE_NAME = re.compile(rf"{GENE_ID.pattern}|^[Gg]ene[ _.-]?\d")
 
 
-def spread(names: Sequence[object] | pd.Index | pd.Series, limit: int = 300) -> list[str]:
+def spread(names: Sequence[object] | pd.Index | pd.Series | np.ndarray, limit: int = 300) -> list[str]:
     """Some names from all along a list."""
-    return [str(name) for name in pd.Series(names).iloc[:: max(1, len(names) // limit)]]
+    return [str(name) for name in names[:: max(1, len(names) // limit)]]
 
 
 def share(pattern: re.Pattern[str], names: list[str]) -> float:
@@ -39,8 +40,8 @@ def rows_are_genes(source: Source, model_genes: Sequence[str]) -> bool:
         from denota.cells.gene_table import share_known
 
         lean += share_known(spread(rows)) - share_known(spread(columns))
-    if source.rows == "usually cells":
-        return lean >= 0.5
+    if source.rows != "unknown":
+        return lean >= 0.5 if source.rows == "usually cells" else lean > -0.5
     if abs(lean) >= 0.25:
         return lean > 0
     if GENE_HEADING.fullmatch(source.corner) or CELL_HEADING.fullmatch(source.corner):

@@ -7,7 +7,9 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
+from denota.cells.gene_table import is_mouse
 from denota.cells.matrix import move_columns, stack
+from denota.cells.names import GENE_ID, share, spread
 from denota.errors import DenotaError, listing
 
 
@@ -36,15 +38,18 @@ def concatenate(samples: dict[str, Cells], name: str) -> Cells:
     parts = list(samples.values())
     if len(parts) == 1:
         return parts[0]
-    keys = [numbered(part.var.index) for part in parts]
+    if len({part.gene_column for part in parts}) > 1:
+        parts = [replace(part, var=part.var.set_axis(part.gene_names), gene_column=None) for part in parts]
+    keys = [numbered(part.gene_names) for part in parts]
     every = keys[0].append(keys[1:])
     union, var = every.unique(), pd.concat([part.var for part in parts])[~every.duplicated()]
-    for sample, key in zip(samples, keys, strict=True):
-        if key.isin(keys[0]).sum() < 0.2 * min(len(key), len(keys[0])):
-            raise DenotaError(
-                f"The samples in {name} share few gene names: {next(iter(samples))} has {listing(parts[0].var.index, 3)}; "
-                f"{sample} has {listing(samples[sample].var.index, 3)}. Give them one at a time."
-            )
+    styles = [_style(part) for part in parts]
+    if len(set(styles)) > 1:
+        odd = parts[[style == styles[0] for style in styles].index(False)]
+        raise DenotaError(
+            f"The samples name their genes in different ways, so they cannot be joined: {parts[0].name} has "
+            f"{listing(parts[0].gene_names, 3)}; {odd.name} has {listing(odd.gene_names, 3)}."
+        )
     obs = pd.concat([part.obs for part in parts]).rename(columns={"sample": "sample_in_file"})
     sizes = [part.n_cells for part in parts]
     obs.insert(0, "sample", pd.Categorical.from_codes(np.repeat(np.arange(len(parts)), sizes), list(samples)))
@@ -54,8 +59,15 @@ def concatenate(samples: dict[str, Cells], name: str) -> Cells:
         parts, key=lambda part: (("whole", "fractional", "normalised").index(part.values), part.scale != "counts")
     )
     line = f"{name}: joined {len(parts)} samples ({listing(samples)}), named in the column 'sample'."
+    if partial := len(union) - int((every.value_counts() == len(parts)).sum()):
+        line += f" {partial:,} genes are not in all of them, and are zero where they are missing."
     decisions = (*(line for part in parts for line in part.decisions), line)
     return Cells(name, matrix, obs, var, least.scale, least.values, decisions, gene_column=parts[0].gene_column)
+
+
+def _style(cells: Cells) -> tuple[bool, bool]:
+    names = spread(cells.gene_names)
+    return share(GENE_ID, names) > 0.8, is_mouse(names)
 
 
 def numbered(names: pd.Index) -> pd.MultiIndex:

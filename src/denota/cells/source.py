@@ -8,6 +8,8 @@ import pandas as pd
 
 from denota.cells.matrix import StoredMatrix
 
+MAX_UNNAMED = 20_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -15,6 +17,8 @@ class Layer:
 
     matrix: StoredMatrix
     var: pd.DataFrame
+    automatic: bool = True
+    """False for one that is read only when `--layer` asks for it, such as an assay of proteins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,7 @@ class Source:
     obs: pd.DataFrame
     layers: dict[str, Layer]
     """The main one comes first. They are named as `--layer` names them."""
-    rows: Literal["cells", "usually cells", "unknown"] = "cells"
+    rows: Literal["cells", "usually cells", "usually genes", "unknown"] = "cells"
     """What the format says about the rows."""
     corner: str = ""
     """The heading above a table's row names."""
@@ -45,7 +49,7 @@ class Source:
         """Rows for columns. A layer with other columns than the main one has no place in that."""
         main, swap = self.main, {"obsm": "varm", "varm": "obsm", "obsp": "varp", "varp": "obsp", "uns": "uns"}
         layers = {
-            name: Layer(layer.matrix.transposed(), self.obs)
+            name: Layer(layer.matrix.transposed(), self.obs, layer.automatic)
             for name, layer in self.layers.items()
             if layer.var.index.equals(main.var.index)
         }
@@ -60,3 +64,10 @@ def named(names: Iterable[object], columns: dict[str, Any] | None = None) -> pd.
     """An `obs` or a `var` indexed by `names` as text, with `columns` assigned by position."""
     index = pd.Index([str(name) for name in names], dtype=object)
     return pd.DataFrame(columns or {}, index=pd.RangeIndex(len(index))).set_axis(index)
+
+
+def positions(count: int) -> range:
+    """Names for rows or columns that have none. A file can declare any size, so there is a limit."""
+    if not 0 <= count <= MAX_UNNAMED:
+        raise ValueError(f"it declares {count:,} unnamed rows or columns, past the limit of {MAX_UNNAMED:,}")
+    return range(count)

@@ -1,5 +1,6 @@
 """Finding the samples in what a user points at: files, Cell Ranger's folders, GEO's downloads and archives."""
 
+import os
 import re
 import shutil
 import tarfile
@@ -8,11 +9,12 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from denota.cells.features import choose_genome
 from denota.cells.matrix import MemoryMatrix
-from denota.cells.source import Layer, Source
+from denota.cells.source import Source
 from denota.errors import DenotaError, listing
 from denota.io.damage import blaming
 from denota.io.formats import is_zarr
@@ -59,7 +61,9 @@ class Sample:
         """`source`, in memory if its file was unpacked only for the moment."""
         if self.shown == str(self.path):
             return source
-        layers = {name: Layer(MemoryMatrix(layer.matrix.load()), layer.var) for name, layer in source.layers.items()}
+        layers = {
+            name: replace(layer, matrix=MemoryMatrix(layer.matrix.load())) for name, layer in source.layers.items()
+        }
         extras = source.extras()
         return replace(source, layers=layers, extras=lambda: extras, original=None)
 
@@ -167,12 +171,17 @@ def _unpack(path: Path, stack: ExitStack) -> Path | None:
 
 def _names(paths: list[Path]) -> list[str]:
     """The last telling part of each path, and as many before it as make the names differ."""
-    parts = [
-        [name for part in path.absolute().parts[1:] if (name := _GENERIC.sub("", _SUFFIXES.sub("", part)))]
-        for path in paths
-    ]
+    parts = [_telling_parts(path) for path in paths]
     for count in range(1, max(map(len, parts), default=0) + 1):
         names = ["_".join(part[-count:]) for part in parts]
         if len(set(names)) == len(names):
             return names
     return [f"{'_'.join(part[-1:])}_{number}" for number, part in enumerate(parts, 1)]
+
+
+def _telling_parts(path: Path) -> list[str]:
+    # Below Cell Ranger 2's folder of matrices there is only the genome.
+    named = takewhile(
+        lambda part: not part.endswith("_gene_bc_matrices"), Path(os.path.normpath(path.absolute())).parts[1:]
+    )
+    return [name for part in named if (name := _GENERIC.sub("", _SUFFIXES.sub("", part)))]

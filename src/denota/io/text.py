@@ -97,11 +97,17 @@ def split(line: str, delimiter: str) -> list[str]:
     return [field.strip() for field in fields]
 
 
-def read_rows(path: Path, delimiters: str = DELIMITERS) -> Iterator[tuple[int, list[str]]]:
-    """The number and the fields of each line that has any."""
-    batches = read_lines(path)
-    first = next(batches, [])
-    delimiter = find_delimiter(first, delimiters)
-    for number, line in enumerate(chain(first, chain.from_iterable(batches)), 1):
-        if any(fields := split(line, delimiter)):
-            yield number, fields
+def read_rows(path: Path, delimiters: str = DELIMITERS) -> list[list[str]]:
+    """The fields of each row that has any. In a file that quotes its text, as R's do, a bare NA is an empty field."""
+    lines = list(chain.from_iterable(read_lines(path)))
+    delimiter = find_delimiter(lines, delimiters)
+    if not any('"' in line for line in lines):
+        rows = (split(line, delimiter) for line in lines)
+    else:
+        if lines[0].startswith('"'):
+            bare_na = re.compile(rf'("[^"]*")|(?<![^{delimiter}])NA(?![^{delimiter}])')
+            lines = [bare_na.sub(lambda match: match[1] or '""', line) if "NA" in line else line for line in lines]
+        # A quoted field may run over several lines.
+        reader = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
+        rows = ([field.strip() for field in row] for row in reader)
+    return [row for row in rows if any(row)]

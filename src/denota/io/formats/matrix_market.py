@@ -11,6 +11,7 @@ from denota.cells.source import Layer, Source, named
 from denota.errors import DenotaError
 from denota.io.damage import blaming
 from denota.io.streams import MAX_EXPANSION, first_bytes, open_bytes
+from denota.io.tables import unguard
 from denota.io.text import read_rows
 from denota.options import ReadOptions
 
@@ -96,7 +97,7 @@ def _names_file(path: Path, *, cells: bool) -> Path:
 
 def _rows(path: Path) -> list[list[str]]:
     with blaming(path, "as a list of names"):
-        return [row for _, row in read_rows(path, delimiters="\t,")]
+        return read_rows(path, delimiters="\t,")
 
 
 def _fits(rows: list[list[str]], count: int) -> bool:
@@ -111,7 +112,9 @@ def _frame(rows: list[list[str]], count: int) -> pd.DataFrame:
         table.columns = header[0]
     if table.shape[1] > 1 and table.iloc[:, 0].tolist() in ([str(n + first) for n in range(count)] for first in (0, 1)):
         table = table.iloc[:, 1:]  # the row numbers that R and pandas write unasked
-    return named(table.iloc[:, 0] if count else [], {str(key): table[key].to_numpy() for key in table.columns[1:]})
+    return named(
+        unguard(table.iloc[:, 0]) if count else [], {str(key): table[key].to_numpy() for key in table.columns[1:]}
+    )
 
 
 def _genes(rows: list[list[str]], count: int) -> pd.DataFrame:

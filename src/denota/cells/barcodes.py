@@ -1,0 +1,35 @@
+"""Finding a data set's cells in another list of barcodes."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from denota.cells.spelling import folded
+
+_SUFFIX = re.compile(r"(?<=\D)\.\d+$")
+
+
+def join_barcodes(cells: Sequence[str], given: Sequence[str]) -> tuple[np.ndarray, int]:
+    """For each of `cells` its position in `given`, or -1; and how many were spelled another way there.
+
+    R's `.1` matches `-1`, and a missing suffix matches any, but `-1` never matches `-2`. Under each rule, a barcode
+    that is not the only one of its kind on both sides stays unmatched.
+    """
+    found = _unique_matches(cells, given)
+    exact = int((found >= 0).sum())
+    if exact < min(len(cells), len(given)):
+        left, right = [folded(name.strip()) for name in cells], [folded(name.strip()) for name in given]
+        bare_left, bare_right = ([_SUFFIX.sub("", name) for name in names] for names in (left, right))
+        for keys in [(left, right), (bare_left, right), (left, bare_right)]:
+            more = _unique_matches(*keys)
+            new = (found < 0) & ~np.isin(more, found)
+            found[new] = more[new]
+    return found, int((found >= 0).sum()) - exact
+
+
+def _unique_matches(cells: Sequence[str], given: Sequence[str]) -> np.ndarray:
+    left, right = pd.Index(cells, dtype=object), pd.Index(given, dtype=object)
+    single = np.flatnonzero(~right.duplicated(keep=False))
+    return np.where(left.duplicated(keep=False), -1, np.append(single, -1)[right[single].get_indexer(left)])

@@ -1,0 +1,112 @@
+"""Where the names and the numbers are in a count table, judged by its first lines."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from denota.cells.names import BARCODE, CELL_HEADING, GENE_HEADING, share
+from denota.errors import DenotaError, listing
+from denota.io.text import find_delimiter, split
+
+TOTAL = re.compile(r"(?i)(grand |row |column )?(totals?|sum):?")
+REMARK = ("#", "!", "```", "sep=")
+_NUMBER = re.compile(r"[-+]?(\d[\d.,'\u2019\s]*|[.,]\d+)([eE][-+]?\d+)?")
+_MISSING = {"", "NA", "NaN", "nan", "N/A", "n/a", "#N/A"}
+# featureCounts and others put numbers that describe a gene before its counts.
+_DESCRIPTION = re.compile(
+    rf"(?i)start|end|(gene.?)?length|chr(om(osome)?)?|strand|id|index|Unnamed: 0|{TOTAL.pattern[4:]}"
+)
+_MOST_FIELDS = 100_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    start: int
+    """The number of lines before the first row of values."""
+    header: list[str]
+    """A heading for each column; positions if the table has none."""
+    values: list[int]
+    """The columns that hold the values. The others describe the rows."""
+    descriptions: list[list[str]]
+    """Further rows of text beside the header, which describe the columns."""
+    sample: list[str]
+    """Some of the values."""
+
+
+def find_layout(lines: list[str], path: Path) -> Layout:
+    delimiter = find_delimiter(lines)
+    rows = _first_rows(lines, delimiter)
+    numeric = [at for at, row in rows.items() if _is_numeric(row)]
+    if not numeric:
+        found = f"Its first line is {listing(next(iter(rows.values())), 4)}" if rows else "It is empty"
+        raise DenotaError(f"{path} is not a table of counts: no row near its top holds numbers. {found}.")
+    width = Counter(len(rows[at]) for at in numeric[::-1]).most_common(1)[0][0]
+    start = next(at for at in numeric if len(rows[at]) >= width - 1 or len(rows[at]) > 3)
+    above = [row for at, row in rows.items() if at < start and sum(map(bool, row)) >= max(1, (width - 1) / 2)]
+    if not above and _is_numbered_header(rows[start], width):
+        above, start = [rows[start]], start + 1
+    data = [row for at, row in rows.items() if at >= start and len(row) == width and not row[0].startswith(REMARK)]
+    if not data:
+        raise DenotaError(f"{path} has a header on line {start:,} and no values below it.")
+    names = max(above, key=lambda row: (len(set(row)), share(BARCODE, row[:50])), default=None)
+    header = [str(column) for column in range(width)] if names is None else _header(names, data, path)
+    values = [column for column, name in enumerate(header) if _holds_values(column, name, data)]
+    if not values:
+        raise DenotaError(f"{path} is not a table of counts: none of its columns ({listing(header)}) holds them.")
+    pad = [""] * (names is not None and header[1:] == _trimmed(names))
+    descriptions = [row if len(row) >= len(header) else pad + row for row in above if row is not names]
+    descriptions = [row for row in descriptions if len(row) >= len(header)]
+    return Layout(delimiter, start, header, values, descriptions, [data[-1][column] for column in values])
+
+
+def _first_rows(lines: list[str], delimiter: str) -> dict[int, list[str]]:
+    rows: dict[int, list[str]] = {}
+    for at, line in enumerate(lines):
+        # A header may begin with a remark's sign, as in `#gene`, but then it is followed by values.
+        if line.startswith(REMARK) and (lines[at + 1 : at + 2] or [""])[0].startswith(REMARK):
+            continue
+        if any(row := split(line, delimiter)):
+            rows[at] = row
+        if len(rows) >= 60 or (len(rows) >= 6 and len(rows) * len(row) > _MOST_FIELDS):
+            break
+    return rows
+
+
+def _is_numeric(row: list[str]) -> bool:
+    given = [field for field in row[1:200] if field not in _MISSING]
+    return bool(given) and 2 * sum(_NUMBER.fullmatch(field) is not None for field in given) >= len(given)
+
+
+def _is_heading(name: str) -> bool:
+    return not name or any(pattern.fullmatch(name) for pattern in (GENE_HEADING, CELL_HEADING, _DESCRIPTION))
+
+
+def _is_numbered_header(row: list[str], width: int) -> bool:
+    """Whether a row of numbers names the columns. Counts are never all different."""
+    distinct = len(set(row)) == len(row) and all(field.isdecimal() for field in row[1:])
+    return len(row) == width - 1 or _is_heading(row[0]) or (distinct and width > 20)
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    return row[: max((column + 1 for column, field in enumerate(row) if field), default=0)]
+
+
+def _header(names: list[str], data: list[list[str]], path: Path) -> list[str]:
+    header, used = _trimmed(names), max(len(_trimmed(row)) for row in data)
+    if len(header) == used - 1 and not _is_heading(header[0]):
+        return ["", *header]  # R gives the row names no heading
+    if len(header) == used - 1 and len(names) >= used:
+        return names[:used]
+    if not used <= len(header) <= len(data[0]):
+        raise DenotaError(f"{path} is ragged: its header has {len(header):,} fields and its first rows have {used:,}.")
+    return header
+
+
+def _holds_values(column: int, name: str, data: list[list[str]]) -> bool:
+    if not name or ((column < 8 or not name[-1].isdigit()) and _is_heading(name)):
+        return False
+    fields = [row[column] for row in data[:12] if row[column] not in _MISSING]
+    numbers = sum(field == "0" or _NUMBER.fullmatch(field) is not None for field in fields)
+    return 2 * numbers >= len(fields) and not (column == 0 and numbers < len(fields))
