@@ -21,6 +21,8 @@ class Comparison:
     markers: pd.DataFrame
     """`grouping`, `group`, `gene`, `effect_before`, `effect_after`, `p_adj`, `status`, `pct_in`, `pct_out` and
     `exclusive`."""
+    differences: int | None
+    """How many genes have `p_adj` under 0.05 in some group, before the filters. None where nothing was tested."""
     matches: pd.DataFrame
     """Each `original` cluster's best `match` in each denoised `clustering`: shared `cells` and `jaccard`."""
     agreement: pd.DataFrame
@@ -38,6 +40,7 @@ class Comparison:
     """For each matrix, the sampled cells' principal components."""
     layouts: pd.DataFrame
     """The sampled cells in each layout that was asked for: `matrix`, `layout`, `barcode`, `x`, `y`."""
+    groupby: str | None
     labels: str | None
     """The column of known types."""
     color: list[str]
@@ -54,10 +57,11 @@ class Comparison:
         """The finding in a sentence, then those that support it."""
         agreement = self.agreement.set_index(["against", "clustering"])
         count = self.clusters.nunique()
+        equal = "an equal number" if count["denoised_equal"] == count["original"] else "the nearest to an equal number"
         sentences = [
             self._on_markers(),
-            f"The original matrix gives {count['original']} clusters and the denoised one {count['denoised']}. At an "
-            f"equal number, they agree with an adjusted Rand index (ARI) of "
+            f"The number of clusters is {count['original']} before denoising and {count['denoised']} after. "
+            f"At {equal}, the two agree with an adjusted Rand index (ARI) of "
             f"{agreement['ari']['original', 'denoised_equal']:.2f}.",
         ]
         if self.labels is not None:
@@ -70,17 +74,17 @@ class Comparison:
         return sentences if self.evidence is None else [*sentences, self.evidence.verdict]
 
     def _on_markers(self) -> str:
-        grouping = self.markers["grouping"].cat.categories[0]
-        groups = "the original clusters" if grouping == "original" else f"the groups of {grouping!r}"
-        markers = self.markers[self.markers["grouping"] == grouping]
-        if self.markers["p_adj"].notna().any() or self.markers.empty:
-            if not (self.markers["p_adj"] < SIGNIFICANT).any():
-                if grouping != "original":
-                    return f"The observed counts support no marker of {groups}."
-                return "In these cells no structure was found: the observed counts support no marker of any cluster."
+        groups = "the original clusters" if self.groupby is None else f"the groups of {self.groupby!r}"
+        if self.differences == 0:
+            if self.groupby is not None:
+                return f"The observed counts support no marker of {groups}."
+            return "In these cells no structure was found: the observed counts support no marker of any cluster."
+        markers = self.markers[self.markers["grouping"] == (self.groupby or "original")]
+        kind = "judged by their effects alone"
+        if self.differences is not None:
             markers, kind = markers[markers["p_adj"] < SIGNIFICANT], "supported by the observed counts"
-        else:
-            kind = "judged by their effects alone"
+        if markers.empty:
+            return f"No marker of {groups} both passes the filters and is supported by the observed counts."
         count = markers["status"].value_counts()
         return (
             f"Denoising keeps {count['kept']:,} of {count['kept'] + count['lost']:,} markers of {groups} and brings "

@@ -16,10 +16,11 @@ Values = csr_matrix | np.ndarray
 VARIABLE_GENES = 2000
 SELECTION_CELLS = 5000
 """Variable genes are chosen on at most this many cells, because scanpy makes copies of them."""
-CLIP = 10
+DEPTH = 10_000
+"""The total of a normalised cell."""
 
 
-def per_depth(values: Values, depths: np.ndarray | None = None, target: float = 1e4) -> Values:
+def per_depth(values: Values, depths: np.ndarray | None = None, target: float = DEPTH) -> Values:
     """Each cell scaled so that its depth, by default its total, becomes `target`. Empty cells stay empty."""
     depths = cell_totals(values) if depths is None else depths
     factors = (target / np.where(depths > 0, depths, np.inf)).astype(np.float32)
@@ -42,8 +43,8 @@ def variable_genes(normalised: Values) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Components:
     genes: np.ndarray
+    depth: float
     centre: np.ndarray
-    spread: np.ndarray
     loadings: np.ndarray
     """(genes, components)."""
     variance: np.ndarray
@@ -53,8 +54,8 @@ class Components:
 
     def nearest_cells(self, normalised: Values, count: int = 15) -> np.ndarray:
         """For each further cell, the nearest of those that the components were found on."""
-        scaled = _scaled(_dense_logs(normalised, self.genes), self.centre, self.spread)
-        return nearest(self.scores, count, scaled @ self.loadings)[1]
+        centred = _dense_logs(normalised, self.genes, self.depth) - self.centre
+        return nearest(self.scores, count, centred @ self.loadings)[1]
 
     def table(self, names: pd.Index, top: int = 5) -> pd.DataFrame:
         order = names.to_numpy()[self.genes][np.argsort(-self.loadings, axis=0)].astype(str)
@@ -68,25 +69,26 @@ class Components:
         )
 
 
-def find_components(normalised: Values, genes: np.ndarray, count: int, seed: int) -> Components:
-    """Principal components of the logged and standardised `genes`."""
-    values = _dense_logs(normalised, genes)
-    centre, spread = values.mean(axis=0), values.std(axis=0)
-    spread[spread < 1e-5] = np.inf  # what is left of a constant gene is rounding
-    scaled = _scaled(values, centre, spread)
+def find_components(normalised: Values, genes: np.ndarray, depths: np.ndarray, count: int, seed: int) -> Components:
+    """Principal components of log(1 + x) of the `genes`, at the typical one of the cells' `depths`.
+
+    Genes are not standardised. That would give a rare gene's noise, or the faintest trace that a denoiser left in it,
+    the weight of a marker, and hides groups that differ in a few dozen genes.
+    """
+    values = _dense_logs(normalised, genes, depth := typical_depth(depths))
+    values -= (centre := values.mean(axis=0))
     with np.errstate(invalid="ignore"):  # identical cells have no variance to share out
         _, axes, variance, _ = scanpy.pp.pca(
-            scaled, min(count, min(scaled.shape) - 1), svd_solver="randomized", random_state=seed, return_info=True
+            values, min(count, min(values.shape) - 1), svd_solver="randomized", random_state=seed, return_info=True
         )
-    return Components(genes, centre, spread, axes.T, np.nan_to_num(variance), scaled @ axes.T)
+    return Components(genes, depth, centre, axes.T, np.nan_to_num(variance), values @ axes.T)
 
 
-def _dense_logs(normalised: Values, genes: np.ndarray) -> np.ndarray:
-    values = logged(normalised[:, genes])
+def typical_depth(depths: np.ndarray) -> float:
+    """The median, up to `DEPTH`: at the depth of read counts, a logarithm would leave little but the zeros."""
+    return float(np.clip(np.median(depths), 1, DEPTH))
+
+
+def _dense_logs(normalised: Values, genes: np.ndarray, depth: float) -> np.ndarray:
+    values = logged(normalised[:, genes] * np.float32(depth / DEPTH))
     return values.toarray() if isinstance(values, csr_matrix) else values
-
-
-def _scaled(values: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    values -= centre
-    values /= spread
-    return np.clip(values, -CLIP, CLIP, out=values)

@@ -7,9 +7,9 @@ import numpy as np
 
 from denota.analysis.components import per_depth
 from denota.cells.cells import Cells
+from denota.cells.deciding import decide
 from denota.denoising.evidence import Evidence
-from denota.errors import DenotaError
-from denota.io.reading import Data, open_cells
+from denota.denoising.summaries import gene_totals
 from denota.options import ReadOptions
 
 LAYER = "denoised"
@@ -33,32 +33,34 @@ class Denoised:
         return values
 
 
-def stored_layer(data: Data, cells: Cells, reading: ReadOptions) -> Denoised | None:
-    """The data set's denoised layer, if it has one."""
-    layers, uns = _peek(data)
-    if LAYER not in layers:
-        return None
-    layer = open_cells(data, replace(reading, layer=LAYER, scale="counts"))
-    if not layer.var.index.equals(cells.var.index):
-        raise DenotaError(
-            f"The denoised layer of {cells.name} has {layer.n_genes:,} genes that are not the {cells.n_genes:,} of its "
-            "counts. Pass --layer to name counts of the same genes, or --method to denoise afresh."
-        )
-    evidence = Evidence.from_annotations(uns, layer.var) if "evidence" in uns.get(LAYER, {}) else None
-    return Denoised(lambda index: layer.take(index).toarray(), evidence, f"Denoised values are the layer {LAYER!r}.")
+def find_denoised(
+    cells: Cells, reading: ReadOptions, method: str | None, batch: str | None, seed: int, device: str, progress: bool
+) -> Denoised:
+    """The stored layer, unless there is none, it lacks genes, or a `method` or `batch` asks for other values."""
+    reason = ""
+    if not (method or batch) and cells.source is not None and LAYER in cells.source.layers:
+        layer = decide(cells.source, replace(reading, layer=LAYER, scale="counts", log_base=None))
+        layer = layer if cells.rows is None else layer.subset(cells.rows)
+        uns = cells.source.extras().get("uns", {})
+        record = uns.get(LAYER, {})
+        if _covers(layer, cells):
+            evidence = Evidence.from_annotations(uns, layer.var) if "evidence" in record else None
+            source = f"Denoised values were read from the layer {LAYER!r}."
+            return Denoised(lambda index: layer.take(index).toarray(), evidence, source)
+        method, batch = (record.get("params", {}).get(name) or None for name in ("method", "batch"))
+        reason = f", because the layer {LAYER!r} holds only some of the genes"
 
-
-def denoise_now(cells: Cells, method: str, batch: str | None, seed: int, device: str, progress: bool) -> Denoised:
     from denota.denoising.denoiser import Denoiser
 
-    model = Denoiser(method, seed=seed, device=device, progress=progress).fit(cells, batch=batch)
-    source = f"Counts were denoised by the method {method!r}."
+    model = Denoiser(method or "denota", seed=seed, device=device, progress=progress).fit(cells, batch=batch)
+    source = f"Counts were denoised by the method {model.method!r}{reason}."
     return Denoised(lambda index: model.transform(cells.subset(index)), model.evidence_, source)
 
 
-def _peek(data: Data) -> tuple[list[str], dict]:
-    import anndata
-
-    if isinstance(data, anndata.AnnData):
-        return list(data.layers), data.uns
-    return [], {}
+def _covers(layer: Cells, cells: Cells) -> bool:
+    """Whether each gene was denoised or kept its counts. Those left out by `--genes` would look like lost markers."""
+    if not layer.var.index.equals(cells.var.index):
+        return False
+    rows = cells.sample(200, seed=0)
+    missing = (gene_totals(cells.take(rows)) > 0) & (gene_totals(layer.take(rows)) == 0)
+    return not missing[~layer.var[LAYER].to_numpy(bool)].any() if LAYER in layer.var else missing.mean() < 0.5

@@ -17,8 +17,10 @@ from denota.denoising.split import are_umis
 from denota.errors import DenotaError, listing
 
 MOST_GROUPS = 500
-# The names that scanpy and Seurat give to their clusters.
-CLUSTER_COLUMN = re.compile(r"leiden|louvain|seurat_clusters|_snn_res\.", re.IGNORECASE)
+# The names that scanpy, Seurat and clusters.csv give to their clusters.
+CLUSTER_COLUMN = re.compile(
+    r"leiden|louvain|seurat_clusters|_snn_res\.|^(original|denoised|denoised_equal)$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class Design:
             values = values.set_categories(names)
         if not 2 <= len(values.categories) <= MOST_GROUPS:
             raise DenotaError(
-                f"--groupby needs a column of 2 to {MOST_GROUPS} groups, and {groupby!r} has {len(values.categories):,}."
+                f"--groupby needs 2 to {MOST_GROUPS} groups, and {groupby!r} has {len(values.categories):,} values."
             )
         return cls(groupby, values, sample, samples)
 
@@ -61,6 +63,17 @@ class Design:
     def are_clusters(self) -> bool:
         """Whether the groups were themselves found from the counts."""
         return self.groupby is None or bool(CLUSTER_COLUMN.search(self.groupby))
+
+    @property
+    def decisions(self) -> list[str]:
+        lines = []
+        if self.groupby is not None and self.are_clusters:
+            lines.append(f"By its name, {self.groupby!r} holds clusters of these counts, so it is tested as such.")
+        if not self.are_clusters and self.sample is None:
+            lines.append(
+                "Cells are taken as the replicates. If the groups are conditions, name the samples (--sample)."
+            )
+        return lines
 
     def groupings(self, clusters: pd.DataFrame) -> list[Grouping]:
         if self.groupby is not None:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 from scipy.stats import false_discovery_control
 
+from denota.analysis.comparison import SIGNIFICANT
 from denota.analysis.components import Values
 from denota.errors import DenotaError
 
@@ -32,6 +33,12 @@ class Filters:
         for flag, share in {"--min-pct": self.min_pct, "--min-diff-pct": self.min_diff_pct}.items():
             if not 0 <= share <= 1:
                 raise DenotaError(f"{flag} is a share from 0 to 1, not {share}.")
+
+    def describe(self) -> str:
+        return (
+            f"A marker has a log2 fold change of mean expression of at least {self.min_effect:g} on either matrix, and "
+            f"is observed in at least {self.min_pct:.0%} of its group."
+        )
 
     def admit(self, pct_in: np.ndarray, pct_out: np.ndarray) -> np.ndarray:
         # A gene that nearly every cell has can be a marker by its level alone, so 0 sets no limit on the difference.
@@ -61,10 +68,36 @@ class Grouping:
         return sums / sizes, (sums.sum(axis=1, keepdims=True) - sums) / (sizes.sum() - sizes)
 
 
+@dataclass(frozen=True, eq=False)
+class Markers:
+    """Parts of a `Comparison`, which describes them."""
+
+    table: pd.DataFrame
+    expression: pd.DataFrame
+    differences: int | None
+
+
 def find_markers(
-    grouping: Grouping, observed: csr_matrix, denoised: np.ndarray, genes: pd.Index, p: np.ndarray, filters: Filters
+    groupings: Sequence[Grouping],
+    p_values: Sequence[np.ndarray],
+    observed: csr_matrix,
+    denoised: np.ndarray,
+    genes: pd.Index,
+    filters: Filters,
+) -> Markers:
+    """`p_values` are genes by groups, for each grouping. Both matrices are for each 10,000 counts."""
+    adjusted = [_adjusted(p) for p in p_values]
+    found = [_markers_of(*each, observed, denoised, genes, filters) for each in zip(groupings, adjusted, strict=True)]
+    table, expression = (pd.concat(tables, ignore_index=True) for tables in zip(*found, strict=True))
+    table["grouping"] = pd.Categorical(table["grouping"], [grouping.name for grouping in groupings])
+    every = np.hstack(adjusted)
+    untested = every.size and np.isnan(every).all()
+    return Markers(table, expression, None if untested else int((every < SIGNIFICANT).any(axis=1).sum()))
+
+
+def _markers_of(
+    grouping: Grouping, p_adj: np.ndarray, observed: csr_matrix, denoised: np.ndarray, genes: pd.Index, filters: Filters
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The markers, and the expression of the leading ones in every group. Both matrices are for each 10,000 counts."""
     pct_in, pct_out = grouping.means(observed.sign())
     means = [grouping.means(observed), grouping.means(denoised)]
     before, after = (np.log2((inside + PSEUDOCOUNT) / (outside + PSEUDOCOUNT)) for inside, outside in means)
@@ -78,7 +111,7 @@ def find_markers(
             "gene": genes[gene],
             "effect_before": before[chosen],
             "effect_after": after[chosen],
-            "p_adj": _adjusted(np.where((before > 0) | np.isnan(p), p, 1))[chosen],
+            "p_adj": np.maximum(p_adj, before <= 0)[chosen],
             "status": pd.Categorical.from_codes(np.where(was, np.where(stays, 0, 1), 2)[chosen], STATUSES),
             "pct_in": pct_in[chosen],
             "pct_out": pct_out[chosen],
@@ -86,7 +119,7 @@ def find_markers(
         }
     )
     # Supported markers first, and among them those that a reader would pick: large in effect and widely detected.
-    order = np.lexsort((-(before * pct_in)[chosen], ~(markers["p_adj"] < 0.05), group))
+    order = np.lexsort((-(before * pct_in)[chosen], ~(markers["p_adj"] < SIGNIFICANT), group))
     markers = markers.iloc[order]
     leading = pd.unique(gene[markers.groupby("group").head(LEADING_MARKERS).index])
     levels = {"detected": pct_in, "original": means[0][0], "denoised": means[1][0]}

@@ -10,14 +10,14 @@ import numpy as np
 from scipy import special
 from scipy.sparse import csr_matrix
 
-from denota.analysis.components import find_components, logged, per_depth
+from denota.analysis.components import find_components, logged, per_depth, typical_depth
 from denota.denoising.summaries import cell_totals
 
 STRATUM_CELLS, MOST_STRATA = 100, 10
 GENE_FOLDS = 5
 SPACES = (2, 8, 32)
 """Numbers of components. Few give most power for broad groups, and fine groups need many."""
-LEAST_EXPLAINED = 0.2
+LEAST_EXPLAINED = 0.05
 """Components stand in for a group only where they explain this share of its variance."""
 
 
@@ -45,7 +45,7 @@ class _Depth:
 
 
 def _log_scores(counts: csr_matrix, depths: np.ndarray) -> csr_matrix:
-    return logged(per_depth(counts, depths, max(float(np.median(depths)), 1))).astype(np.float64)
+    return logged(per_depth(counts, depths, typical_depth(depths))).astype(np.float64)
 
 
 def _z_scores(scores: csr_matrix, weights: np.ndarray, strata: np.ndarray) -> np.ndarray:
@@ -96,7 +96,8 @@ def cross_fitted_test(counts: csr_matrix, contrasts: np.ndarray, variable: np.nd
         # The total is ruled by a few large genes and their noise, which the sum of logs is not.
         depths = counts @ others
         depth = _Depth.of(depths, logs @ others)
-        components = find_components(per_depth(counts, depths), variable[~tested[variable]], max(SPACES), seed)
+        genes = variable[~tested[variable]]
+        components = find_components(per_depth(counts, depths), genes, depths, max(SPACES), seed)
         axes = np.linalg.qr(depth.remove_from(components.scores)).Q
         scores, targets = _log_scores(counts[:, tested], depths), depth.remove_from(weights)
         for size in SPACES:

@@ -9,12 +9,13 @@ from denota.analysis.layouts import lay_out, sample_keeping_rare
 from denota.annotation.results import Annotation
 from denota.errors import listing
 from denota.report.charts import Bars, DotPlot, Heatmap
-from denota.report.maps import MAP_CELLS, CellMap, Panel, drawn_cells
+from denota.report.maps import MAP_CELLS, CellMap, Panel, drawn_cells, placed
 from denota.report.page import Page, Table, counted
 from denota.report.plot import Plot
-from denota.report.style import colours_of, largest
+from denota.report.style import BLUE, GREY, ORANGE, colours_of, largest
 
 DOT_PLOT_GENES = 60
+STATUS_COLOURS = {"ok": GREY, "ambiguous": ORANGE, "novel": BLUE, "low_counts": "black"}
 DOUBTS = {
     "ambiguous": "could be more than one type",
     "novel": "like no type of the reference, and labelled Unknown",
@@ -23,24 +24,24 @@ DOUBTS = {
 
 
 def mapped_cells(annotation: Annotation, layout: str = "tsne", seed: int = 0) -> tuple[pd.DataFrame, str]:
-    """A bounded sample of the cells with their places `x` and `y`, and the name of the layout."""
+    """A bounded sample of the cells with their places, and the name of the layout."""
     rows = sample_keeping_rare(annotation.cells["label"], MAP_CELLS, seed)
     if annotation.embedding is None:
         points = np.sqrt(annotation.probabilities.iloc[rows].to_numpy())
     else:
         points = annotation.embedding[rows]
     name, places = lay_out(points, layout, seed)
-    cells = annotation.cells.iloc[rows].rename_axis("barcode").reset_index()
-    return cells.assign(x=places[:, 0], y=places[:, 1]), name
+    return placed(annotation.cells.iloc[rows], places), name
 
 
 def embedding(annotation: Annotation, cells: pd.DataFrame, layout: str, columns: Sequence[str]) -> Plot:
     """The mapped `cells`, in a panel for each of `columns`."""
-    types, of_types = colours_of(annotation.probabilities.columns), ("label", "best_guess", "cluster_label")
-    panels = [Panel(column.capitalize(), column, palette=types if column in of_types else {}) for column in columns]
+    of_types = dict.fromkeys(["label", "best_guess", "cluster_label"], colours_of(annotation.probabilities.columns))
+    palettes = of_types | {"status": STATUS_COLOURS}
+    panels = [Panel(column.capitalize(), column, palette=palettes.get(column, {})) for column in columns]
     space = "type probabilities" if annotation.embedding is None else "embedding"
-    facts = cells.columns.intersection(["barcode", "label", "best_guess", "confidence", "novelty", "status", *columns])
-    table = cells[[*facts, "x", "y"]]
+    facts = ["barcode", "label", "best_guess", "confidence", "novelty", "status", *columns, "layout_1", "layout_2"]
+    table = cells[[name for name in dict.fromkeys(facts) if name in cells]]
     caption = f"{drawn_cells(len(cells), len(annotation.cells), layout)} It is computed from the model's {space}."
     title = f"Cells by {' and '.join(columns)}"
     return Plot("_".join(["cells", *columns]), title, caption, table, CellMap(table, panels, layout))

@@ -160,8 +160,10 @@ class Lines:
     def draw(self, figure: Figure) -> None:
         figure.set_size_inches(4.2, 2.6)
         axes = figure.subplots()
-        for (name, values), colour, shape in zip(self.values.items(), PALETTE, SHAPES, strict=False):
-            axes.plot(values.dropna(), color=colour, marker=shape, markersize=2.5, linewidth=1.1, label=name)
+        series = self.values.dropna(axis=1, how="all").items()
+        for (name, values), colour, shape in zip(series, PALETTE, SHAPES, strict=False):
+            size = 2.5 if values.count() <= 50 else 0
+            axes.plot(values.dropna(), color=colour, marker=shape, markersize=size, linewidth=1.1, label=name)
         axes.set(xlabel=self.values.index.name, ylabel=self.label)
         axes.legend()
 

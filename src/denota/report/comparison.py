@@ -37,10 +37,8 @@ def before_after(comparison: Comparison, placed: pd.DataFrame, layout: str, colo
     """The two layouts side by side, each by its own clusters or both by the column `color`."""
     columns = list(dict.fromkeys([*MATRICES, color or "original"]))
     cells = placed.assign(**{column: comparison.cells[column].array[placed.index] for column in columns})
-    palette = {}
-    if color is not None and (cells[color].dtype.kind != "f" and comparison.cells[color].nunique() <= MOST_GROUPS):
-        cells[color] = cells[color].astype(str).where(cells[color].notna())
-        palette = colours_of(comparison.cells[color].dropna())
+    named = color is not None and comparison.cells[color].nunique() <= MOST_GROUPS
+    palette = colours_of(comparison.cells[color].dropna()) if named else {}
     panels = [Panel(TITLES[side], color or side, f"x_{side}", f"y_{side}", palette) for side in MATRICES]
     axes = LAYOUTS[layout][0]
     caption = drawn_cells(len(cells), len(comparison.clusters), axes)

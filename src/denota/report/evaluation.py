@@ -10,7 +10,7 @@ from denota.analysis.layouts import lay_out, leading_components, sample_keeping_
 from denota.errors import DenotaError, listing
 from denota.report import training
 from denota.report.charts import Bars, Points
-from denota.report.maps import MAP_CELLS, CellMap, Panel, drawn_cells
+from denota.report.maps import MAP_CELLS, CellMap, Panel, drawn_cells, placed
 from denota.report.page import Page, Table, counted
 from denota.report.plot import Plot
 from denota.report.style import colours_of, largest
@@ -76,9 +76,8 @@ def true_and_predicted(evaluation: Evaluation, method: str, layout: str = "tsne"
     rows = sample_keeping_rare(embedded.cells["true"], MAP_CELLS, seed)
     points = leading_components(embedded.values[rows])
     name, places = lay_out(points, layout, seed)
-    clusters = leiden(neighbour_graph(points), 1, seed) if len(rows) > 1 else "0"
-    cells = embedded.cells.iloc[rows].rename_axis("barcode").reset_index()
-    cells = cells.assign(cluster=clusters, x=places[:, 0], y=places[:, 1])
+    clusters = leiden(neighbour_graph(points), 0.8, seed).rename_categories("c{}".format) if len(rows) > 1 else "c0"
+    cells = placed(embedded.cells.iloc[rows].assign(cluster=clusters), places)
     counts = evaluation.confusion[method]
     colours = colours_of([*counts.index, *counts.columns])
     panels = [

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from denota.report.style import GREY, colours_of, in_order, largest, room_for, shown
+from denota.report.style import GREY, MOST_GROUPS, colours_of, largest, room_for, shown
 
 MAP_CELLS = 3000
 """The most cells on a map: t-SNE of this many takes a few seconds."""
@@ -24,8 +25,8 @@ class Panel:
     title: str
     colour: str
     """The column to colour by."""
-    x: str = "x"
-    y: str = "y"
+    x: str = "layout_1"
+    y: str = "layout_2"
     palette: Mapping[str, str] = field(default_factory=dict)
     """For names that must keep their colour from one figure to the next. Any other name is then grey."""
 
@@ -52,29 +53,31 @@ class CellMap:
     layout: str
     """What the axes are called."""
 
-    def keys(self, panel: Panel) -> list[Key]:
-        """The largest groups of a panel. There are none where it shows a number."""
-        values = self.cells[panel.colour]
-        if values.dtype.kind in "fiu":
-            return []
-        names = largest(values.dropna().astype(str).value_counts())
-        palette = panel.palette or colours_of(names)
-        order = [*palette, *in_order(set(names) - set(palette))]
-        brief = all(len(name) <= 2 for name in order)
-        return [
-            Key(name, palette.get(name, GREY), name if brief else str(number))
-            for number, name in enumerate(order, 1)
-            if name in names
-        ]
+    @cached_property
+    def _keys(self) -> dict[str, list[Key]]:
+        """The largest groups of each column that has groups. A name's number is its place in its palette."""
+        numbers: dict[tuple[str, str], int] = {}
+        keys = {}
+        for panel in self.panels:
+            if not is_measurement(values := self.cells[panel.colour]):
+                names = largest(values.dropna().astype(str).value_counts())
+                palette = dict(panel.palette or colours_of(names))
+                palette |= {name: GREY for name in names if name not in palette}
+                brief = all(len(name) <= 3 for name in palette)
+                marks = {
+                    pair: pair[0] if brief else numbers.setdefault(pair, len(numbers) + 1) for pair in palette.items()
+                }
+                keys[panel.colour] = [Key(*pair, str(mark)) for pair, mark in marks.items() if pair[0] in names]
+        return keys
 
     def legend(self) -> list[Key]:
         """The keys of every panel whose marks are not the names themselves."""
-        keys = [key for panel in self.panels for key in self.keys(panel) if key.mark != key.name]
+        keys = [key for keys in self._keys.values() for key in keys if key.mark != key.name]
         return sorted(dict.fromkeys(keys), key=lambda key: int(key.mark))
 
     def _groups(self, panel: Panel) -> list[tuple[Key | None, pd.DataFrame]]:
         """Largest first, so that rare groups lie on top, after the cells that have no key."""
-        names, keys = self.cells[panel.colour].astype(str), self.keys(panel)
+        names, keys = self.cells[panel.colour].astype(str), self._keys.get(panel.colour, [])
         groups = sorted(((key, self.cells[names == key.name]) for key in keys), key=lambda group: -len(group[1]))
         return [(None, self.cells[~names.isin([key.name for key in keys])]), *groups]
 
@@ -110,15 +113,15 @@ class CellMap:
 
     def _draw_panel(self, figure: Figure, axes: Axes, panel: Panel) -> None:
         style: Any = {"s": self._dot**2, "linewidths": 0}
-        if self.keys(panel) or self.cells[panel.colour].isna().all():
+        if panel.colour in self._keys:
             for key, cells in self._groups(panel):
                 axes.scatter(cells[panel.x], cells[panel.y], color=key.colour if key else GREY, **style)
             backing = {"boxstyle": "round,pad=0.12", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
             for mark, x, y in self._marks(panel):
                 axes.text(x, y, mark, ha="center", va="center", fontsize=7, bbox=backing, in_layout=False)
         else:
-            drawn = axes.scatter(self.cells[panel.x], self.cells[panel.y], c=self.cells[panel.colour], **style)
-            drawn.set_cmap("viridis")
+            shades = self.cells[panel.colour].astype(float)
+            drawn = axes.scatter(self.cells[panel.x], self.cells[panel.y], c=shades, cmap="viridis", **style)
             figure.colorbar(drawn, ax=axes, shrink=0.5, pad=0.01)
         axes.set(title=shown(panel.title), xticks=[], yticks=[], xlabel=f"{self.layout} 1", ylabel=f"{self.layout} 2")
 
@@ -142,11 +145,22 @@ class CellMap:
 
     def _trace(self, panel: Panel, key: Key | None, cells: pd.DataFrame, hover: pd.Series) -> dict[str, Any]:
         marker: dict[str, Any] = {"size": 1.9 * self._dot, "color": key.colour if key else GREY}
-        if (values := cells[panel.colour]).dtype.kind in "fiu":
-            shades = values.astype(float).round(4).astype(object).where(values.notna(), None).tolist()
+        if panel.colour not in self._keys:
+            values = cells[panel.colour].astype(float).round(4)
+            shades = values.astype(object).where(np.isfinite(values), None).tolist()
             marker |= {"color": shades, "colorscale": "Viridis", "colorbar": {"thickness": 10, "len": 0.5}}
         x, y = (cells[axis].astype(float).round(3).tolist() for axis in (panel.x, panel.y))
         return {"x": x, "y": y, "text": hover[cells.index].tolist(), "marker": marker, "meta": key and key.label}
+
+
+def is_measurement(values: pd.Series) -> bool:
+    """Whether a column gets a colour scale. A few whole numbers are rather the names of groups."""
+    return values.nunique() > {"f": 0, "i": MOST_GROUPS, "u": MOST_GROUPS}.get(values.dtype.kind, len(values))
+
+
+def placed(cells: pd.DataFrame, places: np.ndarray) -> pd.DataFrame:
+    """A table by barcode as a `CellMap` takes it."""
+    return cells.assign(barcode=cells.index, layout_1=places[:, 0], layout_2=places[:, 1]).reset_index(drop=True)
 
 
 def _plain(text: object) -> str:

@@ -1,0 +1,85 @@
+"""Made-up results, with names that would do harm if they were taken for markup."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulated import simulate
+
+import denota
+from denota.annotation.results import Annotation, Audit
+from denota.denoising.evidence import Evidence
+
+SCRIPT, MATHS, BROKEN = "<script>", "$x_1$", "</script><img src=http://x.invalid>"
+NAMES = [SCRIPT, MATHS, BROKEN, "_T细胞 $\\no$"]
+
+
+def make_annotation(names, cells):
+    rng = np.random.default_rng(0)
+    codes = np.arange(cells) % len(names)
+    guesses, status = np.array(names)[codes], np.where(np.arange(cells) % 10 == 9, "novel", "ok")
+    table = pd.DataFrame(
+        {
+            "label": np.where(status == "ok", guesses, "Unknown"),
+            "best_guess": guesses,
+            "confidence": rng.uniform(0.5, 1, cells),
+            "novelty": rng.random(cells),
+            "status": status,
+        },
+        [f"cell{number}" for number in range(cells)],
+    )
+    dots = pd.MultiIndex.from_product([["reference", "query"], names, names], names=["source", "type", "marker_of"])
+    dots = dots.to_frame(index=False)
+    level = np.where(dots["type"] == dots["marker_of"], 0.9, 0.1)
+    composition = table.groupby([np.where(codes % 2, SCRIPT, MATHS), "label"]).size().rename_axis(["group", "label"])
+    return Annotation(
+        table,
+        pd.DataFrame(np.eye(len(names), dtype=np.float32)[codes], table.index, names),
+        pd.DataFrame({"gene": ["A", "B"], "matched": ["A", ""], "how": ["name", "missing"]}),
+        rng.normal(0, 3, (len(names), 8))[codes] + rng.normal(size=(cells, 8)),
+        expected_accuracy=pd.DataFrame({"recall": 0.9, "precision": 0.8}, pd.Index(names, name="type")),
+        novel_groups=pd.DataFrame({"group": [1], "cells": [8], "nearest_type": BROKEN, "markers": SCRIPT}),
+        composition=composition.reset_index(name="cells"),
+        marker_expression=dots.assign(gene="G" + dots["marker_of"].str[-6:], mean=3 * level, detected=level),
+        warnings=[f"Beware of {BROKEN}."],
+    )
+
+
+def make_audit(names):
+    confusion = pd.DataFrame(20 * np.eye(len(names), dtype=int), names, names)
+    confusion.iloc[0, :2] = 10
+    types = pd.DataFrame({"cells": 20, "recall": np.diag(confusion) / 20, "precision": 0.9, "calibrated": True}, names)
+    confusable = pd.DataFrame({"type": names[:1], "other": names[1], "mixed": 0.5})
+    suspects = pd.DataFrame({"barcode": [BROKEN], "label": names[0], "suggested": names[1], "confidence": 0.99})
+    return Audit(types, confusion, confusable, suspects)
+
+
+def make_evidence():
+    rng = np.random.default_rng(0)
+    genes = pd.DataFrame(rng.normal(0.1, 0.1, (40, 2)), [*NAMES, *map(str, range(36))])
+    genes = genes.set_axis(["gain_over_neighbours", "gain_over_no_structure"], axis=1)
+    genes.iloc[:2] = 1
+    curves = pd.DataFrame({"step": [1, 2, 3], "training": [3, 2, 1], "validation": [3, np.nan, 2]})
+    return Evidence(0.4, 0.3, 0.1, 0.01, 0.01, 80, 9000, False, genes.assign(held_out=np.arange(40) + 50), curves)
+
+
+@pytest.fixture(scope="session")
+def results():
+    cells = simulate(120)
+    cells.obs["cell_type"] = cells.obs["cell_type"].cat.rename_categories(NAMES)
+    cells.layers["denoised"] = cells.X.toarray() + 0.5
+    comparison = denota.compare(cells, groupby="cell_type")
+    comparison.evidence = make_evidence()
+    evaluation = denota.evaluate(
+        cells, "cell_type", method=["logistic", "pca-mlp"], folds=2, settings={"classifier_steps": 30}
+    )
+    return SimpleNamespace(
+        names=NAMES,
+        annotation=make_annotation(NAMES, 80),
+        audit=make_audit(NAMES),
+        evidence=make_evidence(),
+        comparison=comparison,
+        evaluation=evaluation,
+        make_annotation=make_annotation,
+    )
