@@ -79,7 +79,6 @@ def test_a_report_opens_offline_and_shows_names_as_text(visit, reports, command)
 def test_a_map_has_hover_zoom_and_a_legend_that_isolates(visit, results):
     page = visit("annotate")
     panel = page.locator(".panel").first
-    panel.scroll_into_view_if_needed()
     page.locator(".legend button", has_text="</script>").click()
     assert panel.evaluate("plot => plot.data.filter(trace => trace.opacity == 1).map(trace => trace.meta)") == [
         f"2  {results.names[2]}"
@@ -89,12 +88,13 @@ def test_a_map_has_hover_zoom_and_a_legend_that_isolates(visit, results):
     assert f"label: {results.names[2]}" in panel.locator(".hovertext").text_content()
 
     width = "plot => plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0]"
+    panel.scroll_into_view_if_needed()
     before, box = panel.evaluate(width), panel.bounding_box()
     page.mouse.move(box["x"] + 50, box["y"] + 50)
     page.mouse.down()
-    page.mouse.move(box["x"] + 150, box["y"] + 150)
+    page.mouse.move(box["x"] + 150, box["y"] + 150, steps=3)
     page.mouse.up()
-    assert panel.evaluate(width) < before / 2
+    page.wait_for_function(f"plot => ({width})(plot) < {before / 2}", arg=panel.element_handle(), timeout=10_000)
 
 
 def test_verdicts_and_tables_hold_the_results(reports):

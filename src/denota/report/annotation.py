@@ -12,7 +12,7 @@ from denota.report.charts import Bars, DotPlot, Heatmap
 from denota.report.maps import MAP_CELLS, CellMap, Panel, drawn_cells, placed
 from denota.report.page import Page, Table, counted
 from denota.report.plot import Plot
-from denota.report.style import BLUE, GREY, ORANGE, colours_of, largest
+from denota.report.style import BLUE, GREY, ORANGE, colours_of, largest, only_largest
 
 DOT_PLOT_GENES = 60
 STATUS_COLOURS = {"ok": GREY, "ambiguous": ORANGE, "novel": BLUE, "low_counts": "black"}
@@ -38,11 +38,16 @@ def embedding(annotation: Annotation, cells: pd.DataFrame, layout: str, columns:
     """The mapped `cells`, in a panel for each of `columns`."""
     of_types = dict.fromkeys(["label", "best_guess", "cluster_label"], colours_of(annotation.probabilities.columns))
     palettes = of_types | {"status": STATUS_COLOURS}
-    panels = [Panel(column.capitalize(), column, palette=palettes.get(column, {})) for column in columns]
+    limits = {"confidence": (0, 1)}
+    panels = [
+        Panel(name.capitalize(), name, palette=palettes.get(name, {}), limits=limits.get(name, (None, None)))
+        for name in columns
+    ]
     space = "type probabilities" if annotation.embedding is None else "embedding"
     facts = ["barcode", "label", "best_guess", "confidence", "novelty", "status", *columns, "layout_1", "layout_2"]
     table = cells[[name for name in dict.fromkeys(facts) if name in cells]]
     caption = f"{drawn_cells(len(cells), len(annotation.cells), layout)} It is computed from the model's {space}."
+    caption += only_largest(cells["label"].nunique())
     title = f"Cells by {' and '.join(columns)}"
     return Plot("_".join(["cells", *columns]), title, caption, table, CellMap(table, panels, layout))
 
@@ -62,15 +67,16 @@ def types(annotation: Annotation) -> Plot:
         caption += " Expected recall is that of held-out reference cells, replayed at this query's depth and genes."
     values = table.loc[largest(table["cells"]), list(titles)].rename(columns=titles)
     chart = Bars(values, colours_of(annotation.probabilities.columns), shares=values.columns[1:])
-    return Plot("types", "Types", caption, table.reset_index(), chart)
+    return Plot("types", "Types", caption + only_largest(len(table)), table.reset_index(), chart)
 
 
 def composition(table: pd.DataFrame) -> Plot:
     """The labels of each sample or condition."""
     counts = table.astype({"group": str, "label": str}).pivot_table("cells", "group", "label", "sum", fill_value=0)
+    caption = f"The cells of each group, by label.{only_largest(max(counts.shape))}"
     counts = counts.loc[largest(counts.sum(axis=1)), largest(counts.sum())].astype(int)
     chart = Heatmap(counts.rename_axis(index="Group", columns="Label"), "Share of the group")
-    return Plot("composition", "Composition", "The cells of each group, by label.", table, chart)
+    return Plot("composition", "Composition", caption, table, chart)
 
 
 def markers(annotation: Annotation) -> Plot:

@@ -1,19 +1,24 @@
 """The kinds of chart, other than maps of cells. They know nothing of what their numbers mean."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
+from numpy.typing import ArrayLike
 
 from denota.report.style import BLUE, GREY, PALETTE, colours_of, room_for, shown
 
 ROW = 0.17
 """Inches for a row of a chart."""
+LEVELS = LinearSegmentedColormap.from_list("levels", ["#DDDDDD", "#4292C6", "#08204F"])
 SHAPES = "osD^vP<X>*"
 
 
@@ -30,8 +35,8 @@ def _name_columns(axes: Axes, names: Sequence[object]) -> None:
     axes.tick_params(axis="x", length=0)
 
 
-def _dots(axes: Axes, x: Iterable[float], y: Iterable[float], **style: object) -> None:
-    axes.scatter(x, y, linewidths=0, **style)  # type: ignore[arg-type]
+def _dots(axes: Axes, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+    axes.scatter(x, y, linewidths=0, **style)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +59,19 @@ class Bars:
             axes.barh(range(len(names)), values, 0.72, color=colours)
             if errors.any():
                 axes.errorbar(values, range(len(names)), xerr=errors, fmt="none", ecolor="black", elinewidth=0.8)
-            pattern = " {:,}" if values.dtype.kind in "iu" else " {:.3f}" if values.max() < 10 else " {:,.1f}"
+            pattern = "{:,}" if values.dtype.kind in "iu" else "{:.3f}"
+            label: Any = {
+                "va": "center",
+                "fontsize": 7,
+                "transform": offset_copy(axes.transData, figure, 4, 0, "points"),
+            }
             for place, (value, error) in enumerate(zip(values, errors, strict=True)):
                 if np.isfinite(value):
-                    axes.text(max(value + error, 0), place, pattern.format(value), va="center", fontsize=7)
-            axes.margins(x=0.25)
+                    axes.text(max(value + error, 0), place, pattern.format(value), **label)
+            axes.margins(x=0.3)
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=values.dtype.kind in "iu"))
             if column in self.shares:
-                axes.set(xlim=(0, 1.25), xticks=[0, 0.5, 1])
+                axes.set(xlim=(min(0, values.min()), 1.3), xticks=[0, 0.5, 1])
                 axes.spines["bottom"].set_bounds(0, 1)
             axes.set(xlabel=column, yticks=[], ylim=(len(names) - 0.5, -0.5))
         _name_rows(row[0], names)
@@ -107,17 +117,21 @@ class Heatmap:
             room_for(self.counts.columns) + 0.5 + max(1.2, height * counts.shape[0]),
         )
         axes = figure.subplots()
-        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+        # On a square-root scale, the few per cent that are mistakes can be seen.
+        image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), aspect="auto", interpolation="none")
         for row, column in np.argwhere(counts) if numbered else ():
-            count, colour = counts[row, column], "white" if shares[row, column] > 0.55 else "black"
+            count, colour = counts[row, column], "white" if shares[row, column] > 0.4 else "black"
             text = str(count) if count < 10_000 else f"{count / 1000:.0f}k"
             axes.text(column, row, text, ha="center", va="center", fontsize=6.5, color=colour)
         _name_rows(axes, self.counts.index)
         _name_columns(axes, self.counts.columns)
         axes.set(xlabel=shown(self.counts.columns.name), ylabel=shown(self.counts.index.name))
         axes.spines[:].set_visible(False)
+        if not numbered:  # lines for the eye to follow from a name to its cell
+            axes.hlines(np.arange(4.5, len(counts) - 1, 5), *axes.get_xlim(), GREY, linewidth=0.4)
+            axes.vlines(np.arange(4.5, counts.shape[1] - 1, 5), *axes.get_ylim(), GREY, linewidth=0.4)
         length = min(1, 1.6 / max(1.2, height * counts.shape[0]))
-        figure.colorbar(image, label=self.label, shrink=length, aspect=16, ticks=[0, 0.5, 1], pad=0.02)
+        figure.colorbar(image, label=self.label, shrink=length, aspect=16, ticks=[0, 0.1, 0.5, 1], pad=0.02)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +152,7 @@ class DotPlot:
             axes = figure.add_subplot(grid[number, 0], title=str(title), xticks=[], xlim=(-0.5, len(genes) - 0.5))
             dots = dots[dots["detected"] >= 0.02]  # smaller ones cannot be seen
             places = genes.get_indexer(dots["gene"]), groups.get_indexer(dots["group"])
-            drawn = axes.scatter(*places, 70 * dots["detected"], dots["level"], cmap="viridis_r", vmin=0, vmax=1, lw=0)
+            drawn = axes.scatter(*places, 70 * dots["detected"], dots["level"], cmap=LEVELS, vmin=0, vmax=1, lw=0)
             _name_rows(axes, groups)
         _name_columns(axes, genes)
         key = figure.add_subplot(grid[:, 1])

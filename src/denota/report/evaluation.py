@@ -13,7 +13,7 @@ from denota.report.charts import Bars, Points
 from denota.report.maps import MAP_CELLS, CellMap, Panel, drawn_cells, placed
 from denota.report.page import Page, Table, counted
 from denota.report.plot import Plot
-from denota.report.style import colours_of, largest
+from denota.report.style import colours_of, largest, only_largest
 
 AUTOENCODER_AND_PCA = {"lider": "Autoencoder (lider)", "pca-mlp": "PCA (pca-mlp)"}
 
@@ -65,7 +65,9 @@ def recall(evaluation: Evaluation) -> Plot:
         return training.recall(types.set_index("type"))
     values = types.pivot_table("recall", "type", "method", observed=True, dropna=False)
     shown = largest(types.groupby("type", observed=True)["cells"].max())
-    return Plot("types", "Recall of each type", caption, types, Points(values.loc[shown], "Recall"))
+    return Plot(
+        "types", "Recall of each type", caption + only_largest(len(values)), types, Points(values.loc[shown], "Recall")
+    )
 
 
 def true_and_predicted(evaluation: Evaluation, method: str, layout: str = "tsne", seed: int = 0) -> Plot:

@@ -18,8 +18,8 @@ PALETTE = """
 """.split()  # noqa: SIM905
 BLUE, ORANGE, GREEN = PALETTE[:3]
 GREY = "#BBBBBB"
-MOST_GROUPS = len(PALETTE)
-"""A figure shows at most this many types or groups. Its table has them all."""
+MOST_GROUPS = len(PALETTE) + 1
+"""A figure shows at most this many groups: a type for each colour, and Unknown. Its table has them all."""
 LONGEST_NAME = 40
 INCHES_A_LETTER = 0.068
 
@@ -59,6 +59,11 @@ def colours_of(names: Iterable[object]) -> dict[str, str]:
 def largest(sizes: pd.Series) -> list[str]:
     """The names of the groups that a figure has room for."""
     return in_order(sizes.nlargest(MOST_GROUPS).index)
+
+
+def only_largest(count: int) -> str:
+    """What a caption adds where a figure has no room for all of `count` groups."""
+    return f" Only the {MOST_GROUPS} largest of {count:,} are named; the table has all." if count > MOST_GROUPS else ""
 
 
 def shown(name: object) -> str:

@@ -10,7 +10,7 @@ from denota.errors import listing
 from denota.report.charts import Bars, Heatmap
 from denota.report.page import Page, Table, counted
 from denota.report.plot import Plot
-from denota.report.style import colours_of, in_order, largest
+from denota.report.style import colours_of, in_order, largest, only_largest
 
 
 def recall(types: pd.DataFrame) -> Plot:
@@ -18,7 +18,7 @@ def recall(types: pd.DataFrame) -> Plot:
     values = types.loc[largest(types["cells"]), types.columns.intersection(["cells", "recall", "precision"])]
     chart = Bars(values.rename(columns=str.capitalize), colours_of(types.index), shares=["Recall", "Precision"])
     caption = "The cells of each type" + (", and its scores on held-out cells." if "recall" in types else ".")
-    return Plot("types", "Types", caption, types.rename_axis("type").reset_index(), chart)
+    return Plot("types", "Types", caption + only_largest(len(types)), types.rename_axis("type").reset_index(), chart)
 
 
 def confusion(counts: pd.DataFrame, judge: str = "the model") -> Plot:
@@ -31,7 +31,7 @@ def confusion(counts: pd.DataFrame, judge: str = "the model") -> Plot:
     square = counts.reindex(index=rows, columns=columns, fill_value=0).astype(int)
     chart = Heatmap(square.rename_axis(index="True type", columns="Predicted type"), "Share of the true type")
     table = counts.melt(value_name="cells", ignore_index=False).reset_index()
-    caption = f"Held-out cells, by their own label and by that from {judge}."
+    caption = f"Held-out cells, by their own label and by that from {judge}.{only_largest(len(counts))}"
     return Plot("confusion", "Confusion matrix", caption, table[table["cells"] > 0], chart)
 
 

@@ -1,3 +1,5 @@
+const MARK = { showarrow: false, bgcolor: "#ffffffd9", borderpad: 1, font: { size: 11, weight: 700 } };
+
 for (const map of document.querySelectorAll(".map")) {
   const panels = JSON.parse(map.querySelector("script").textContent);
   const plots = map.querySelectorAll(".panel");
@@ -6,7 +8,7 @@ for (const map of document.querySelectorAll(".map")) {
       plots[index],
       data.map((trace) => ({ type: "scatter", mode: "markers", hoverinfo: "text", ...trace })),
       {
-        annotations: annotations.map((mark) => ({ showarrow: false, bgcolor: "#ffffffbf", borderpad: 0, ...mark })),
+        annotations: annotations.map((mark) => ({ ...MARK, ...mark })),
         xaxis: { visible: false },
         yaxis: { visible: false },
         margin: { l: 4, r: 4, t: 4, b: 4 },
