@@ -113,6 +113,15 @@ def test_moana_labels_as_a_nu_svm_on_the_components_does():
     assert list(model.predict(query)["best_guess"]) == list(oracle.predict(pca.transform(test)))
 
 
+def test_moana_holds_up_where_types_overlap_by_more_than_nu():
+    reference, query = simulate(600, types=2), simulate(200, types=2, seed=1)
+    labels = reference.obs["cell_type"].to_numpy(str)
+    labels[:90] = labels[1:91]
+    reference.obs["cell_type"] = labels
+    predicted = Annotator("moana").fit(reference, "cell_type").predict(query)["best_guess"]
+    assert np.mean(predicted.to_numpy(str) == query.obs["cell_type"].to_numpy(str)) > 0.97
+
+
 def test_smoothing_sums_raw_counts_and_counts_a_cell_once():
     pool = csr_matrix(np.array([[1, 0], [3, 0], [0, 10], [0, 14]], np.float32))
     smoother = Smoother(pool)

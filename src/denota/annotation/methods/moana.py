@@ -1,6 +1,9 @@
 """Moana (Wagner and Yanai 2018), reimplemented flat: a linear SVM on principal components of smoothed counts."""
 
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import combinations, count, takewhile
 from typing import Self
 
 import numpy as np
@@ -14,6 +17,10 @@ from denota.annotation.methods.smoothing import Smoother
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
+
+ITERATIONS_PER_CELL = 100
+INSIDE_MARGIN = 0.9
+"""The margin is 1, within the solver's tolerance."""
 
 
 @dataclass(frozen=True)
@@ -91,18 +98,32 @@ def _smooth_reference(counts: csr_matrix, settings: Settings, seed: int) -> csr_
 
 
 def _fit_svm(embedded: np.ndarray, codes: np.ndarray, nu: float, seed: int) -> Arrays:
-    """A plane for each pair of types, positive on the side of the first, with every type oversampled to the largest."""
-    from sklearn.svm import NuSVC
-
+    """A plane for each pair of types, with every type oversampled to the largest."""
     rng, sizes = np.random.default_rng(seed), np.bincount(codes)
     members = (rng.permutation(np.flatnonzero(codes == code)) for code in range(len(sizes)))
-    rows = np.concatenate([np.resize(cells, sizes.max()) for cells in members])
-    try:
-        svm = NuSVC(nu=nu, kernel="linear").fit(embedded[rows], codes[rows])
-    except ValueError:
-        raise DenotaError(f"Moana's SVM finds no plane between two of the types at nu={nu}. Raise `nu`.") from None
-    sign = -1 if len(sizes) == 2 else 1  # scikit-learn turns the plane round when there is only one
-    return {"planes": sign * svm.coef_.T, "offsets": sign * svm.intercept_, "n_types": np.array([len(sizes)])}
+    balanced = [embedded[np.resize(cells, sizes.max())] for cells in members]
+    planes = np.column_stack([_fit_plane(first, second, nu) for first, second in combinations(balanced, 2)])
+    return {"planes": planes[:-1], "offsets": planes[-1], "n_types": np.array([len(sizes)])}
+
+
+def _fit_plane(first: np.ndarray, second: np.ndarray, nu: float) -> np.ndarray:
+    """The normal and then the offset of a nu-SVM's plane, which is positive on the side of `first`.
+
+    At most a share `nu` of cells may lie inside the margin. For types that overlap by more, no such plane exists and
+    the solver returns noise, so `nu` is doubled until its promise is kept.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import NuSVC
+
+    cells, sides = np.vstack([first, second]), np.repeat([1, -1], len(first))
+    for share in takewhile(lambda share: share < 1, (nu * 2**step for step in count())):
+        # Where there is no plane, the solver may also run on for minutes, or raise for want of a finite answer.
+        with suppress(ValueError), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            svm = NuSVC(nu=share, kernel="linear", max_iter=ITERATIONS_PER_CELL * len(cells)).fit(cells, sides)
+            plane = np.append(svm.coef_, svm.intercept_)
+            if np.mean(sides * (cells @ plane[:-1] + plane[-1]) < INSIDE_MARGIN) <= share:
+                return plane
+    return np.zeros(cells.shape[1] + 1)  # the two types cannot be told apart
 
 
 @dataclass(frozen=True, eq=False)
