@@ -76,7 +76,9 @@ def test_effects_and_detection_rates_are_those_of_the_matrices(adata, by_type):
             np.log2((level[inside].mean() + 0.1) / (level[~inside].mean() + 0.1)), 1e-4
         )
     detected = adata.X[:, 12].toarray() > 0
-    assert_allclose([marker["pct_in"], marker["pct_out"]], [detected[inside].mean(), detected[~inside].mean()])
+    assert_allclose(
+        [marker["pct_in"], marker["pct_out"]], [detected[inside].mean(), detected[~inside].mean()], atol=1e-6
+    )
 
 
 def test_denoised_values_decide_the_status_but_never_the_p_value(adata, by_type):

@@ -1,6 +1,7 @@
 """Variable genes and principal components, as scanpy finds them, in a form that can place further cells."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from scipy.sparse import csr_matrix
 from denota.analysis.graph import nearest
 from denota.denoising.summaries import cell_totals, scale_cells
 
-Values = csr_matrix | np.ndarray
+Values: TypeAlias = csr_matrix | np.ndarray
 """Cells by genes: sparse as observed, dense as denoised."""
 
 VARIABLE_GENES = 2000

@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 def nearest(points: np.ndarray, count: int, queries: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Distances to, and positions of, the points nearest to each query, or without queries to each other point.
 
-    The search is exact: on a bounded sample that costs less than compiling an approximate one.
+    The search is exact: on a bounded sample, that costs less than compiling an approximate one.
     """
     count = min(count, len(points) - (queries is None))
     return NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points).kneighbors(queries)

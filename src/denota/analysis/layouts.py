@@ -54,7 +54,7 @@ def tsne(points: np.ndarray, seed: int) -> np.ndarray:
 
 
 def umap(points: np.ndarray, seed: int) -> np.ndarray:
-    """scanpy's UMAP. numba compiles it in each new process, which takes far longer than the layout itself."""
+    """scanpy's UMAP. On first use numba compiles it, which takes longer than a whole report may."""
     import scanpy
 
     cells = scanpy.AnnData(obs=pd.DataFrame(index=np.arange(len(points)).astype(str)))

@@ -118,6 +118,7 @@ def _markers_of(
             "exclusive": pct_out[chosen] <= EXCLUSIVE_PCT,
         }
     )
+    markers = markers.round(dict.fromkeys(["effect_before", "effect_after", "pct_in", "pct_out"], 6))
     # Supported markers first, and among them those that a reader would pick: large in effect and widely detected.
     order = np.lexsort((-(before * pct_in)[chosen], ~(markers["p_adj"] < SIGNIFICANT), group))
     markers = markers.iloc[order]

@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from scipy.spatial.distance import cdist
 
 from denota.report.style import GREY, MOST_GROUPS, colours_of, largest, room_for, shown
 
@@ -35,7 +36,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Key:
-    """How a group is told from the others: by its colour, and by a mark at its middle for those who see no colour."""
+    """How a group is told from the others: by its colour, and by a mark on it for those who see no colour."""
 
     name: str
     colour: str
@@ -84,12 +85,13 @@ class CellMap:
         return [(None, self.cells[~names.isin([key.name for key in keys])]), *groups]
 
     def _marks(self, panel: Panel) -> list[tuple[str, float, float]]:
-        """Each mark, on the cell nearest to its group's median: the median itself can fall between two islands."""
+        """Each mark, where its group is densest: the middle of a group can fall between two islands."""
         marks = []
         for key, cells in self._groups(panel):
             if key is not None:
                 places = cells[[panel.x, panel.y]].to_numpy(float)
-                x, y = places[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()]
+                places = places[:: 1 + len(places) // 200]
+                x, y = places[np.quantile(cdist(places, places), 0.4, axis=1).argmin()]
                 marks.append((key.mark, x, y))
         return marks
 
