@@ -9,14 +9,18 @@ import torch
 from scipy.sparse import csr_matrix
 
 from denota.denoising.contract import Block, Sample
-from denota.denoising.evidence import Evidence
+from denota.denoising.evidence import GENE_COLUMNS, Evidence, over_genes
 from denota.denoising.neighbours import nearest_cells, neighbour_means
-from denota.denoising.restoration import Restoration
+from denota.denoising.posterior import Posterior, measure_residuals, tune_trust
+from denota.denoising.sampling import Split
 from denota.denoising.summaries import cell_totals, gene_totals, profiles
 from denota.nn.runtime import Runtime
 
 # Every prediction is mixed with this share of the pooled profile, so that one zero cannot cost infinitely many bits.
 FLOOR = 0.01
+JUDGED_CELLS = 2000
+
+Expectation = Callable[[Block], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +38,19 @@ class Prediction:
         )
 
 
-def assess(
-    model: Restoration, sample: Sample, test: csr_matrix, genes: pd.Index, curves: pd.DataFrame, runtime: Runtime
-) -> Evidence:
-    """The evidence from the molecules `test` of the sample's cells. Cells without any are not judged."""
-    seen = sample.training.with_counts(sample.training.counts + sample.tuning)
-    judged = np.flatnonzero(np.diff(test.indptr))
-    held_out = test[judged]
+def assess(expect: Expectation, split: Split, genes: pd.Index, curves: pd.DataFrame, runtime: Runtime) -> Evidence:
+    """The evidence for a model that `expect`s counts over the split's genes. `genes` names all those of the data."""
+    seen, judged = split.sample.seen(), _judged_cells(split, runtime.seed)
+    held_out = split.test[judged]
     frequencies = gene_totals(seen.counts) + 0.5
     frequencies /= frequencies.sum()
     pooled = Prediction(frequencies[held_out.indices], frequencies * held_out.data.sum())
 
-    own = _predict(model.expect, seen[judged], held_out).mixed(pooled, FLOOR)
+    own = _predict(expect, seen[judged], held_out).mixed(pooled, FLOOR)
     neighbours = _average_neighbours(seen.counts, judged, held_out, pooled, runtime)
-    flat = _predict(_without_structure(sample, frequencies), seen[judged], held_out).mixed(pooled, FLOOR)
-    over_neighbours, over_flat = _gene_gains(own, neighbours, held_out), _gene_gains(own, flat, held_out)
+    flat = _predict(_without_structure(split.sample, frequencies, runtime), seen[judged], held_out).mixed(pooled, FLOOR)
+    by_gene = [gene_totals(held_out), _gene_gains(own, neighbours, held_out), _gene_gains(own, flat, held_out)]
+    table = pd.DataFrame(dict(zip(GENE_COLUMNS, by_gene, strict=True)), index=split.genes)
     return Evidence(
         bits=_bits(own, pooled, held_out),
         bits_neighbours=_bits(neighbours, pooled, held_out),
@@ -57,22 +59,20 @@ def assess(
         error_no_structure=_standard_error(own, flat, held_out),
         cells=len(judged),
         molecules=round(held_out.data.sum(dtype=float)),
-        approximate=not model.umis,
-        genes=pd.DataFrame(
-            {
-                "held_out": gene_totals(held_out),
-                "gain_over_neighbours": over_neighbours,
-                "gain_over_no_structure": over_flat,
-            },
-            index=genes,
-        ),
+        approximate=not split.umis,
+        genes=over_genes(table, genes),
         curves=curves,
     )
 
 
-def _predict(expect: Callable[[Block], np.ndarray], block: Block, held_out: csr_matrix) -> Prediction:
+def _judged_cells(split: Split, seed: int) -> np.ndarray:
+    able = np.flatnonzero((np.diff(split.test.indptr) > 0) & (np.diff(split.sample.training.counts.indptr) > 0))
+    return np.sort(np.random.default_rng(seed).permutation(able)[:JUDGED_CELLS])
+
+
+def _predict(expect: Expectation, block: Block, held_out: csr_matrix) -> Prediction:
     shares, totals = [], np.zeros(held_out.shape[1])
-    for rows in block.chunks(256):
+    for rows in block.chunks(128):
         means, entries = expect(block[rows]), held_out[rows].tocoo()
         scale = 1 / np.maximum(means.sum(axis=1), 1e-12)
         shares.append(means[entries.row, entries.col] * scale[entries.row])
@@ -92,15 +92,16 @@ def _average_neighbours(
     return max(options, key=lambda option: _bits(option, pooled, held_out))
 
 
-def _without_structure(sample: Sample, frequencies: np.ndarray) -> Callable[[Block], np.ndarray]:
-    pooled = torch.from_numpy(frequencies.astype(np.float32))
+def _without_structure(sample: Sample, frequencies: np.ndarray, runtime: Runtime) -> Expectation:
+    """The pooled profile as the prior of the default method's posterior, tuned in the same way."""
+    pooled = torch.tensor(frequencies, dtype=torch.float32, device=runtime.device)
 
-    def expect(block: Block) -> np.ndarray:
-        counts = block.dense(pooled.device)
-        means = pooled * counts.sum(1, keepdim=True)
-        return (means * (5 + counts) / (5 + means)).numpy()
+    def prior(block: Block) -> torch.Tensor:
+        return pooled.new_tensor(cell_totals(block.counts))[:, None] * pooled
 
-    return expect
+    residuals = measure_residuals(prior, sample.training, pooled.device)
+    posterior = Posterior.of(tune_trust(prior, residuals, sample, runtime), residuals)
+    return lambda block: posterior.update(prior(block), block.counts).cpu().numpy()
 
 
 def _log_ratios(first: Prediction, second: Prediction, held_out: csr_matrix) -> np.ndarray:

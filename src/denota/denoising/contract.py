@@ -10,6 +10,8 @@ import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
+from denota.denoising.summaries import cell_totals
+from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
 
@@ -24,17 +26,15 @@ class Block:
     counts: csr_matrix
     batches: np.ndarray
     """Each cell's sample, numbered from 0; -1 for one that the model does not know."""
-    positions: np.ndarray
-    """Each cell's row in its data set."""
 
     def __len__(self) -> int:
         return len(self.batches)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Block":
-        return Block(self.counts[rows], self.batches[rows], self.positions[rows])
+        return Block(self.counts[rows], self.batches[rows])
 
     def with_counts(self, counts: csr_matrix) -> "Block":
-        return Block(counts, self.batches, self.positions)
+        return Block(counts, self.batches)
 
     def dense(self, device: torch.device) -> Tensor:
         return torch.from_numpy(self.counts.toarray()).to(device)
@@ -52,18 +52,22 @@ class Sample:
     """For the method's own choices, such as when to stop."""
     n_batches: int
 
+    def seen(self) -> Block:
+        """Both parts together."""
+        return self.training.with_counts(self.training.counts + self.tuning)
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """All that a method learns. A saved model holds exactly `arrays`, so it denoises as the fresh one does."""
 
-    genes: np.ndarray
-    """The genes that the method restores, ascending. Its blocks hold only these; the others keep their counts."""
     arrays: Arrays
     curves: pd.DataFrame
     """`step`, `training` and `validation`."""
-    complete: Callable[[Block], Arrays] | None = None
-    """Gives the final arrays from all the molecules of the same cells, once the evidence has been taken."""
+    genes: np.ndarray | None = None
+    """The genes that the method restores, if not all. Its blocks then hold only these."""
+    complete: Callable[[Block], "Fitted"] | None = None
+    """Gives the final model from all the molecules of the same cells, once the evidence has been taken."""
 
 
 class Restorer(Protocol):
@@ -79,7 +83,7 @@ class Restorer(Protocol):
 @dataclass(frozen=True)
 class Abilities:
     new_cells: bool = True
-    """Applies to cells that it was not trained on. If not, it trains on all cells, and cannot be saved."""
+    """Applies to cells that it was not trained on. If not, it trains on all of them, up to `max_cells`."""
     embeds: bool = True
     batches: bool = False
 
@@ -96,3 +100,24 @@ class Method:
     summary: str
     """What the method does, in a sentence for the model file and the report."""
     abilities: Abilities = field(default_factory=Abilities)
+
+
+def entries(counts: csr_matrix, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """The stored entries: their positions in the flattened dense matrix, their genes and their values."""
+    genes = counts.indices.astype(np.int64)
+    positions = genes + np.repeat(np.arange(counts.shape[0]) * counts.shape[1], np.diff(counts.indptr))
+    values = torch.tensor(counts.data, device=device)
+    return torch.from_numpy(positions).to(device), torch.from_numpy(genes).to(device), values
+
+
+def to_depth(means: Tensor, block: Block) -> Tensor:
+    """Scale each cell's `means`, in place, to its observed total."""
+    factors = means.new_tensor(cell_totals(block.counts)) / means.sum(1).clamp(min=1e-20)
+    return means.mul_(factors[:, None])
+
+
+def require_positive(settings: Any, *names: str) -> None:
+    for name in names:
+        value = getattr(settings, name)
+        if not np.size(value) or np.min(value) <= 0:
+            raise DenotaError(f"Setting {name!r} must be above zero, not {value!r}.")

@@ -1,22 +1,69 @@
 """`Denoiser`: learn what a data set's cells share, then restore the expected counts of any cell."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
+from denota.cells.cells import Cells
 from denota.cells.mapping import map_blocks
-from denota.denoising.contract import Block, Sample
+from denota.denoising.assessment import assess
+from denota.denoising.bound import BoundModel
+from denota.denoising.contract import Fitted
+from denota.denoising.evidence import GENE_COLUMNS, Evidence, over_genes
+from denota.denoising.matching import SOUND_COVER, ModelGenes, find_batches, find_wanted, read_batches
 from denota.denoising.methods import get_method
-from denota.denoising.restoration import Restoration
-from denota.denoising.split import are_umis, as_molecules, split_molecules
+from denota.denoising.sampling import (
+    FEWEST_CELLS,
+    FEWEST_GENES,
+    FEWEST_MOLECULES,
+    PROBE_CELLS,
+    Split,
+    check_scale,
+    draw_cells,
+    has_umis,
+    is_enough,
+    read_molecules,
+    split_cells,
+)
+from denota.denoising.summaries import fingerprints, gene_totals
+from denota.errors import DenotaError, listing
+from denota.io.model_file import Arrays, write_model
 from denota.io.reading import Data, open_cells
 from denota.nn.runtime import Runtime
 from denota.settings import make_settings
+from denota.version import __version__
+
+# A training cell is recognised by its counts of this many abundant genes, which no filter for rare genes removes.
+TELLING_GENES = 200
 
 
 class Denoiser:
+    """Restores expected counts, and measures on held-out molecules whether that helps.
+
+    Parameters
+    ----------
+    method
+        `denota`, `poisson-ae` or `dca`.
+    seed
+        The same seed gives the same result.
+    device
+        `auto` (CUDA where there is one), `cpu`, `cuda`, `cuda:N` or `mps`.
+    progress
+        Show progress bars.
+    **settings
+        The method's own.
+
+    Attributes
+    ----------
+    evidence_
+        The `Evidence` on the training data.
+    """
+
     def __init__(
         self, method: str = "denota", *, seed: int = 0, device: str = "auto", progress: bool = False, **settings: Any
     ) -> None:
@@ -25,29 +72,157 @@ class Denoiser:
         self.runtime = Runtime(seed, device, progress)
 
     def fit(self, data: Data, *, batch: str | None = None) -> Self:
-        from denota.denoising.assessment import assess
-
+        """Train on a bounded sample of `data`. The differences between the samples in the column `batch` are kept."""
         cells, method = open_cells(data), get_method(self.method)
-        index = cells.sample(self.settings.max_cells, self.runtime.seed)
-        counts, rng = cells.take(index), np.random.default_rng(self.runtime.seed)
-        self.umis_ = are_umis(counts)
-        seen, test = split_molecules(counts if self.umis_ else as_molecules(counts), 0.9, rng)
-        training, tuning = split_molecules(seen, 0.9, rng)
-        sample = Sample(Block(training, np.zeros(len(index), int), index), tuning, 1)
-        self.fitted_ = method.fit(sample, self.settings, self.runtime)
-        self.evidence_ = assess(self._bind(cells), sample, test, cells.var.index, self.fitted_.curves, self.runtime)
+        samples = None if batch is None else read_batches(cells, batch)
+        batches = [] if samples is None else list(samples.categories)
+        split = self._training_split(cells, batch, batches)
+        fitted = method.fit(split.sample, self.settings, self.runtime)
+        evidence = assess(self._on_split(fitted, split).expect, split, cells.var.index, fitted.curves, self.runtime)
+        if fitted.complete is not None:
+            fitted = fitted.complete(split.whole)
+        if not all(np.isfinite(array).all() for array in fitted.arrays.values()):
+            raise DenotaError(f"Training of {self.method!r} diverged on {cells.name}. Try another seed or method.")
+
+        own = np.arange(len(split.genes)) if fitted.genes is None else fitted.genes
+        self.genes_ = ModelGenes.of(cells, split.genes[own], gene_totals(split.whole.counts)[own])
+        self.arrays_, self.evidence_, self.umis_ = fitted.arrays, evidence, split.umis
+        self.batch_, self.batches_ = batch, batches
+        self.trained_on_ = fingerprints(split.whole.counts[:, own[self._telling_genes()]])
+        self._gene_evidence = evidence.genes.to_numpy()[self.genes_.columns]
         return self
 
-    def _bind(self, cells: Any) -> Restoration:
-        genes = self.fitted_.genes
-        restorer = get_method(self.method).prepare(self.fitted_.arrays, self.settings, genes >= 0, self.runtime)
-        return Restoration(restorer, genes, cells.n_genes, np.zeros(cells.n_cells, int), self.umis_)
-
     def transform(self, data: Data, *, genes: Sequence[str] | None = None, client: Any = None) -> np.ndarray:
-        cells = open_cells(data)
-        wanted = None if genes is None else cells.var.index.get_indexer_for(genes)
-        return np.vstack([part.means for _, part in map_blocks(replace(self._bind(cells), wanted=wanted), cells)])
+        """Expected counts (cells, genes) at each cell's own depth, as float32.
 
-    def embed(self, data: Data) -> np.ndarray:
-        cells = open_cells(data)
-        return np.vstack([part for _, part in map_blocks(self._bind(cells).embed, cells)])
+        `genes` picks columns by name, in the order given. A dask `client` spreads the blocks over its workers.
+        """
+        cells, wanted = self._open(data), None
+        if genes is not None:
+            columns = find_wanted(cells, genes)
+            if repeated := [cells.gene_names[found[0]] for found in columns if len(found) > 1]:
+                raise DenotaError(f"{cells.name} has several genes named {listing(repeated)}. Make the names unique.")
+            wanted = np.concatenate(columns)
+        bound = self.bind(cells, wanted)
+        bound.warn()
+        return bound.collect(cells, client=client, progress=self.runtime.progress).means
+
+    def embed(self, data: Data, *, client: Any = None) -> np.ndarray:
+        """A few numbers for each cell (cells, dimensions), for neighbours and layouts."""
+        if not get_method(self.method).abilities.embeds:
+            raise DenotaError(f"Method {self.method!r} gives no embedding of cells. The default method does.")
+        cells = self._open(data)
+        bound = self.bind(cells)
+        return np.vstack([part for _, part in map_blocks(bound.embed, cells, client=client)])
+
+    def assess(self, data: Data) -> Evidence:
+        """The evidence on those cells of `data` that training did not see, or `evidence_` if there are too few."""
+        cells = self._open(data)
+        bound, seed = self.bind(cells), self.runtime.seed
+        index = draw_cells(cells, self.settings.max_cells, seed + 1)
+        block = read_molecules(cells, index, bound.batches, umis=bound.umis)
+        marks = fingerprints(bound.over_own_genes(block).counts[:, self._telling_genes()])
+        block = block[~np.isin(marks, self.trained_on_)]
+        if not (get_method(self.method).abilities.new_cells and is_enough(block.counts)):
+            found = np.flatnonzero(bound.targets >= 0)
+            table = pd.DataFrame(self._gene_evidence[bound.targets[found]], found, GENE_COLUMNS)
+            return replace(self.evidence_, genes=over_genes(table, cells.var.index))
+        split = split_cells(block, len(self.batches_), seed, umis=bound.umis)
+        on_split = replace(bound, targets=bound.targets[split.genes])
+        return assess(on_split.expect, split, cells.var.index, self.evidence_.curves, self.runtime)
+
+    def bind(self, cells: Cells, wanted: np.ndarray | None = None) -> BoundModel:
+        """The first phase of denoising: the function that gives the columns `wanted` of any block of `cells`."""
+        self._require_fitted()
+        check_scale(cells)
+        targets, decisions = self.genes_.find(cells)
+        batches, warnings = find_batches(cells, self.batch_, self.batches_)
+        if (cover := self.genes_.cover(targets)) < SOUND_COVER:
+            warnings += (f"{cells.name} lacks genes that held {1 - cover:.0%} of the model's training molecules.",)
+        found = np.isin(np.arange(len(self.genes_.names)), targets)
+        restorer = get_method(self.method).prepare(self.arrays_, self.settings, found, self.runtime)
+        umis = self.umis_ and (cells.values == "whole" if cells.n_cells < PROBE_CELLS // 5 else has_umis(cells))
+        return BoundModel(restorer, len(found), targets, batches, umis, wanted, decisions, warnings)
+
+    def describe(self) -> dict[str, Any]:
+        """What the model is and how it did, as plain values."""
+        self._require_fitted()
+        return {
+            "kind": "denoiser",
+            "method": self.method,
+            "summary": get_method(self.method).summary,
+            "settings": asdict(self.settings),
+            "seed": self.runtime.seed,
+            "genes": len(self.genes_.names),
+            "cells": len(self.trained_on_),
+            "umis": self.umis_,
+            "batch": self.batch_,
+            "batches": self.batches_,
+            "evidence": self.evidence_.summary(),
+        }
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to one file, which `denota.load` opens."""
+        document = self.describe() | {
+            "version": __version__,
+            "genes": self.genes_.names,
+            "gene_checksum": self.genes_.checksum,
+            "gene_list": self.genes_.gene_list,
+            "curves": self.evidence_.curves.to_dict("list"),
+        }
+        own = {"shares": self.genes_.shares, "columns": self.genes_.columns}
+        own |= {"trained_on": self.trained_on_, "gene_evidence": self._gene_evidence}
+        write_model(Path(path), document, own | {f"method.{name}": array for name, array in self.arrays_.items()})
+
+    @classmethod
+    def restore(cls, document: dict[str, Any], arrays: Arrays, **runtime: Any) -> Self:
+        """The model that `save` wrote."""
+        model = cls(document["method"], seed=document["seed"], **runtime, **document["settings"])
+        model.genes_ = ModelGenes(
+            document["genes"], arrays["shares"], arrays["columns"], document["gene_checksum"], document["gene_list"]
+        )
+        model.arrays_ = {name.removeprefix("method."): arrays[name] for name in arrays if name.startswith("method.")}
+        model.umis_, model.batch_, model.batches_ = document["umis"], document["batch"], document["batches"]
+        model.trained_on_, model._gene_evidence = arrays["trained_on"], arrays["gene_evidence"]
+        genes = pd.DataFrame(model._gene_evidence, document["genes"], GENE_COLUMNS)
+        model.evidence_ = Evidence.from_summary(document["evidence"], genes, pd.DataFrame(document["curves"]))
+        return model
+
+    def _training_split(self, cells: Cells, batch: str | None, batches: list[str]) -> Split:
+        abilities, limit, seed = get_method(self.method).abilities, self.settings.max_cells, self.runtime.seed
+        check_scale(cells)
+        if batch is not None and not abilities.batches:
+            raise DenotaError(f"Method {self.method!r} cannot use --batch. The default method can.")
+        if not abilities.new_cells and cells.n_cells > limit:
+            raise DenotaError(
+                f"Method {self.method!r} trains on all cells at once, and {cells.name} has {cells.n_cells:,}, over its "
+                f"limit of {limit:,}. Use the default method, or raise the setting max_cells."
+            )
+        if limit < FEWEST_CELLS:
+            raise DenotaError(f"Setting 'max_cells' must be at least {FEWEST_CELLS}, not {limit}.")
+        index = draw_cells(cells, limit, seed) if abilities.new_cells else np.arange(cells.n_cells)
+        umis = has_umis(cells)
+        block = read_molecules(cells, index, find_batches(cells, batch, batches)[0], umis=umis)
+        if not is_enough(block.counts):
+            raise DenotaError(
+                f"{cells.name} is too small to learn from. Denoising needs at least {FEWEST_CELLS} cells and "
+                f"{FEWEST_GENES} genes with counts, and {FEWEST_MOLECULES} molecules."
+            )
+        return split_cells(block, len(batches), seed, umis=umis)
+
+    def _on_split(self, fitted: Fitted, split: Split) -> BoundModel:
+        genes = np.arange(len(split.genes))
+        own = genes if fitted.genes is None else fitted.genes
+        restorer = get_method(self.method).prepare(fitted.arrays, self.settings, np.ones(len(own), bool), self.runtime)
+        return BoundModel(restorer, len(own), pd.Index(own).get_indexer(genes), split.whole.batches, split.umis)
+
+    def _telling_genes(self) -> np.ndarray:
+        return np.argsort(-self.genes_.shares, kind="stable")[:TELLING_GENES]
+
+    def _open(self, data: Data) -> Cells:
+        self._require_fitted()
+        return open_cells(data, genes=self.genes_.names)
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "arrays_"):
+            raise DenotaError("This Denoiser has not been trained. Call `fit` first.")

@@ -8,6 +8,7 @@ import pandas as pd
 from denota.errors import DenotaError
 
 GENE_COLUMNS = ("held_out", "gain_over_neighbours", "gain_over_no_structure")
+CURVE_COLUMNS = ("step", "training", "validation")
 # A gain counts when it is this many standard errors, and large enough for a user to notice.
 LEAST_ERRORS, LEAST_BITS = 3.0, 0.002
 
@@ -101,6 +102,11 @@ class Evidence:
             raise DenotaError(f"The data has no uns[{key!r}]['evidence']: it was not denoised by denota.")
         genes = pd.DataFrame({name: var[f"{key}_{name}"] for name in GENE_COLUMNS})
         return cls.from_summary(uns[key]["evidence"], genes, pd.DataFrame(dict(uns[key]["curves"])))
+
+
+def over_genes(table: pd.DataFrame, genes: pd.Index) -> pd.DataFrame:
+    """A table of `GENE_COLUMNS`, indexed by positions in `genes`, with a row for each of them."""
+    return table.reindex(range(len(genes))).fillna({"held_out": 0}).set_axis(genes)
 
 
 def _is_clear(gain: float, error: float) -> bool:

@@ -3,6 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from denota.denoising.summaries import gene_totals, with_values
+
+_SPAN = 2**18
+
 
 def are_umis(block: csr_matrix) -> bool:
     """Whether the values count molecules, so that a split of them is exact.
@@ -12,11 +16,11 @@ def are_umis(block: csr_matrix) -> bool:
     """
     if not np.array_equal(block.data, np.rint(block.data)):
         return False
-    detected = np.bincount(block.indices[block.data > 0], minlength=block.shape[1]) / block.shape[0]
+    detected = gene_totals(with_values(block, block.data > 0)) / block.shape[0]
     telling = (detected > 0) & (detected < 0.95)
     if not telling.any():
         return True
-    means = np.bincount(block.indices, block.data, block.shape[1]) / block.shape[0]
+    means = gene_totals(block) / block.shape[0]
     amplification = means[telling] / -np.log1p(-detected[telling])
     return bool(np.quantile(amplification, 0.1, weights=detected[telling], method="inverted_cdf") < 2)
 
@@ -39,13 +43,21 @@ def split_molecules(block: csr_matrix, fraction: float, rng: np.random.Generator
 
     A fractional value is divided as the nearest whole number of equal molecules, at least one.
     """
-    molecules = np.maximum(np.rint(block.data), 1).astype(np.int64)
-    drawn = rng.binomial(molecules, fraction)
-    size = block.data / molecules
-    return _with_values(block, drawn * size), _with_values(block, (molecules - drawn) * size)
+    first = np.empty(block.nnz, np.float32)
+    for start in range(0, block.nnz, _SPAN):
+        first[start : start + _SPAN] = _draw(block.data[start : start + _SPAN], fraction, rng)
+    return _without_zeros(block, first), _without_zeros(block, (block.data - first).astype(np.float32, copy=False))
 
 
-def _with_values(block: csr_matrix, values: np.ndarray) -> csr_matrix:
-    part = csr_matrix((values.astype(np.float32), block.indices.copy(), block.indptr.copy()), shape=block.shape)
-    part.eliminate_zeros()
-    return part
+def _draw(values: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
+    # Most values are one molecule, for which a uniform draw is several times faster than a binomial one.
+    drawn = values * (rng.random(len(values), np.float32) < fraction)
+    several = np.flatnonzero(values >= 1.5)
+    molecules = np.rint(values[several]).astype(np.int64)
+    drawn[several] = np.minimum(values[several] / molecules * rng.binomial(molecules, fraction), values[several])
+    return drawn
+
+
+def _without_zeros(block: csr_matrix, values: np.ndarray) -> csr_matrix:
+    kept = np.flatnonzero(values)
+    return csr_matrix((values[kept], block.indices[kept], np.searchsorted(kept, block.indptr)), shape=block.shape)

@@ -4,18 +4,22 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 
+def with_values(counts: csr_matrix, values: np.ndarray) -> csr_matrix:
+    """Other values at the same positions. The result shares its indices with `counts`."""
+    return csr_matrix((values, counts.indices, counts.indptr), shape=counts.shape)
+
+
 def cell_totals(counts: csr_matrix) -> np.ndarray:
     return counts @ np.ones(counts.shape[1], np.float32)
 
 
 def gene_totals(counts: csr_matrix) -> np.ndarray:
-    return np.bincount(counts.indices, counts.data, counts.shape[1])
+    return (np.ones(counts.shape[0], np.float32) @ counts).astype(float)
 
 
 def scale_cells(counts: csr_matrix, factors: np.ndarray) -> csr_matrix:
     """Each cell times its factor. The result shares its indices with `counts`."""
-    values = counts.data * np.repeat(factors.astype(np.float32), np.diff(counts.indptr))
-    return csr_matrix((values, counts.indices, counts.indptr), shape=counts.shape)
+    return with_values(counts, counts.data * np.repeat(factors.astype(np.float32), np.diff(counts.indptr)))
 
 
 def profiles(counts: csr_matrix) -> csr_matrix:
@@ -23,17 +27,19 @@ def profiles(counts: csr_matrix) -> csr_matrix:
     return scale_cells(counts, 1 / np.maximum(cell_totals(counts), 1e-6))
 
 
-def variable_genes(counts: csr_matrix, limit: int) -> np.ndarray:
-    """The ascending positions of the genes that are furthest from a constant share of every cell's molecules.
+def fingerprints(counts: csr_matrix) -> np.ndarray:
+    """A number for each cell that changes with any of its counts, and not with its name or its place in a file."""
+    weights = np.random.default_rng(0).integers(2**62, size=counts.shape[1])
+    return with_values(counts, np.ceil(counts.data * 16).astype(np.int64)) @ weights
 
-    The measure is the variance that exceeds Poisson noise, through a logarithm that keeps a few outlying cells from
-    deciding it.
+
+def variable_genes(counts: csr_matrix, limit: int) -> np.ndarray:
+    """The ascending positions of the genes about which there is most to learn.
+
+    That is a gene's molecules times log(1 + its squared coefficient of variation, net of Poisson noise).
     """
-    depths, totals = cell_totals(counts), gene_totals(counts)
-    expected = np.repeat(depths / depths.sum(), np.diff(counts.indptr)) * totals.astype(np.float32)[counts.indices]
-    # E[x log((x + m) / (1 + m))] is close to zero for Poisson counts of any mean m below one, and grows with bursts.
-    excess = np.bincount(
-        counts.indices, counts.data * np.log((counts.data + expected) / (1 + 2 * expected)), len(totals)
-    )
-    expressed = np.flatnonzero(totals > 0)
-    return np.sort(expressed[np.argsort(-excess[expressed], kind="stable")[:limit]])
+    depths, totals = cell_totals(counts).astype(float), gene_totals(counts)
+    pairs = gene_totals(with_values(counts, counts.data * np.maximum(counts.data - 1, 0)))
+    expected = (totals / depths.sum()) ** 2 * (depths**2).sum()
+    worth = totals * np.log(np.maximum(pairs / np.maximum(expected, 1e-12), 1))
+    return np.sort(np.argsort(-worth, kind="stable")[:limit])

@@ -1,69 +1,174 @@
-"""The default method."""
+"""The default method: an encoder trained on split molecules, a shrunken decoder for all genes, and a posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample
-from denota.denoising.split import split_molecules
-from denota.denoising.summaries import gene_totals, variable_genes
+from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample, require_positive, to_depth
+from denota.denoising.evidence import CURVE_COLUMNS
+from denota.denoising.posterior import Posterior, measure_residuals, tune_trust
+from denota.denoising.summaries import cell_totals, gene_totals, variable_genes
 from denota.io.model_file import Arrays
-from denota.nn.dense import Dense, dense_layers, forward, load_layers, parameters, store_layers
-from denota.nn.optimisers import AdamW
+from denota.nn.loadings import GeneSums, fit_loadings, prior_variances, shared_directions, whitening
 from denota.nn.runtime import Runtime
-from denota.nn.training import one_cycle, train
+from denota.nn.split_autoencoder import Encoder, train_encoder
 
 
 @dataclass(frozen=True)
 class Settings:
-    max_cells: int = 20_000
-    genes: int = 1500
-    steps: int = 200
+    max_cells: int = 10_000
+    """The most cells to train on."""
+    input_genes: int = 1500
+    """How many variable genes the encoder reads."""
+    layers: tuple[int, ...] = (96, 24)
+    """The widths of the encoder. The last is that of the embedding."""
+    max_steps: int = 1000
+    """Training usually stops earlier, on held-out molecules."""
+
+    def __post_init__(self) -> None:
+        require_positive(self, "input_genes", "layers", "max_steps")
 
 
-def _code(layers: list[Dense], counts: Tensor) -> Tensor:
-    scaled = counts * (1000 / counts.sum(1, keepdim=True).clamp(min=1))
-    return forward(layers[:2], scaled.log1p(), torch.relu)
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The prior means of any cell. Its code is whitened, with the directions that most genes follow first."""
+
+    encoder: Encoder
+    inputs: np.ndarray
+    """The genes that the encoder reads."""
+    centre: Tensor
+    axes: Tensor
+    variances: Tensor
+    """Of a typical gene's loading on each direction."""
+    loadings: Tensor
+    """(genes, dimensions)."""
+    offsets: Tensor
+    """A row of genes for each sample, if there are several, and a last one for a cell of no known sample."""
+
+    def encode(self, block: Block) -> Tensor:
+        return self.encoder(_encoder_input(block.counts, self.inputs).to(self.centre))
+
+    def code(self, block: Block) -> Tensor:
+        return (self.encode(block) - self.centre) @ self.axes
+
+    def means(self, block: Block) -> Tensor:
+        offsets = self.offsets[0] if len(self.offsets) == 1 else self.offsets[torch.tensor(block.batches).long()]
+        return to_depth(torch.addmm(offsets, self.code(block), self.loadings.T).softmax(1), block)
+
+    def store(self) -> Arrays:
+        tensors = {name: value.cpu().numpy() for name, value in vars(self).items() if isinstance(value, Tensor)}
+        return tensors | {"inputs": self.inputs} | self.encoder.store()
+
+    @classmethod
+    def load(cls, arrays: Arrays, device: torch.device) -> Self:
+        names = ("centre", "axes", "variances", "loadings", "offsets")
+        tensors = (torch.tensor(arrays[name], device=device) for name in names)
+        return cls(Encoder.load(arrays, device), arrays["inputs"], *tensors)
 
 
+@torch.no_grad()
 def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
-    totals = gene_totals(sample.training.counts + sample.tuning)
-    genes = np.flatnonzero(totals)
-    chosen = variable_genes(sample.training.counts[:, genes], settings.genes)
-    counts = sample.training.counts[:, genes[chosen]]
-    rng, pooled = np.random.default_rng(runtime.seed), (totals[genes] / totals.sum()).astype(np.float32)
-    layers = dense_layers([len(chosen), 128, 32, len(chosen)], runtime.generator(), sd=0.02)
-    offset, losses = torch.from_numpy(pooled[chosen]).log(), []
+    device = runtime.device
+    model, curves = _fit_encoder(sample, settings, runtime)
+    model = _fit_decoder(model, sample.training, sample.n_batches)
+    residuals = measure_residuals(model.means, sample.training, device)
+    trust = tune_trust(model.means, residuals, sample, runtime)
 
-    def loss(step: int) -> Tensor:
-        parts = split_molecules(counts[rng.integers(counts.shape[0], size=128)], 0.6, rng)
-        seen, hidden = (torch.from_numpy(part.toarray()) for part in parts)
-        value = -(hidden * (layers[2](_code(layers, seen)) + offset).log_softmax(1)).sum() / hidden.sum()
-        losses.append(value.item())
-        return value
+    @torch.no_grad()
+    def complete(block: Block) -> Fitted:
+        final = _fit_decoder(model, block, sample.n_batches)
+        posterior = Posterior.of(trust, measure_residuals(final.means, block, device))
+        return Fitted(final.store() | posterior.store(), curves)
 
-    train(AdamW(parameters(layers)), loss, steps=settings.steps, rate=one_cycle(5e-3, settings.steps), runtime=runtime)
-    curves = pd.DataFrame({"step": np.arange(len(losses)), "training": losses, "validation": np.nan})
-    return Fitted(genes, {"pooled": pooled, "chosen": chosen, **store_layers("network", layers)}, curves)
+    return Fitted(model.store() | Posterior.of(trust, residuals).store(), curves, complete=complete)
+
+
+def _fit_encoder(sample: Sample, settings: Settings, runtime: Runtime) -> tuple[Model, pd.DataFrame]:
+    """A model whose decoder is still all zeros, and the course of its training."""
+    counts = sample.training.counts
+    inputs = variable_genes(counts, settings.input_genes)
+    training, tuning = (_encoder_input(part, inputs).to(runtime.device) for part in (counts, sample.tuning))
+    encoder, course = train_encoder(training, tuning, settings.layers, settings.max_steps, runtime)
+    codes, depths = encoder(training), training.sum(1)
+    centre = depths @ codes / depths.sum()
+    axes = whitening(codes - centre, depths)
+    white, noise = (codes - centre) @ axes, _noise(counts)
+    variances, directions = shared_directions(_sums(counts, white, noise), _sums(sample.tuning, white, noise))
+    loadings = codes.new_zeros(counts.shape[1], len(variances))
+    model = Model(encoder, inputs, centre, axes @ directions, variances, loadings, codes.new_zeros(1, len(loadings)))
+    return model, pd.DataFrame(course, columns=CURVE_COLUMNS)
+
+
+def _fit_decoder(model: Model, block: Block, n_batches: int) -> Model:
+    codes = torch.cat([model.encode(block[rows]) for rows in block.chunks(1024)])
+    depths = codes.new_tensor(cell_totals(block.counts))
+    centre = depths @ codes / depths.sum()
+    white = (codes - centre) @ model.axes
+    sums = _sums(block.counts, white, _noise(block.counts))
+    loadings, mean = fit_loadings(white, depths, sums, prior_variances(sums, model.variances), model.loadings)
+    offsets = (codes.new_tensor(gene_totals(block.counts)).clamp(min=0.5) / mean).log()[None]
+    model = replace(model, centre=centre, loadings=loadings, offsets=offsets)
+    if n_batches < 2:
+        return model
+    return replace(model, offsets=torch.cat([offsets + _sample_effects(model, block, n_batches), offsets]))
+
+
+def _sample_effects(model: Model, block: Block, n_batches: int) -> Tensor:
+    """The log-ratios (samples, genes) of observed to expected totals, shrunk as far as chance could explain them."""
+    observed, expected = model.offsets.new_zeros(2, n_batches, len(model.loadings))
+    for batch in np.unique(block.batches):
+        cells = block[block.batches == batch]
+        observed[batch] = observed.new_tensor(gene_totals(cells.counts))
+        for rows in cells.chunks():
+            expected[batch] += model.means(cells[rows]).sum(0)
+    misfit = ((observed - expected) ** 2 / (expected + 1)).sum(0) - (n_batches - 1)
+    strength = expected.sum(0).clamp(min=1) / misfit.clamp(min=1e-3)
+    return ((observed + strength) / (expected + strength)).log()
+
+
+def _encoder_input(counts: csr_matrix, inputs: np.ndarray) -> Tensor:
+    chosen = counts[:, inputs].toarray()
+    others = np.maximum(cell_totals(counts) - chosen.sum(axis=1), 0)
+    return torch.from_numpy(np.column_stack([chosen, others]))
+
+
+def _noise(counts: csr_matrix) -> np.ndarray:
+    """By how much each gene's largest count inflates its variance. One burst must not pass for many observations."""
+    largest = np.ones(counts.shape[1], np.float32)
+    np.maximum.at(largest, counts.indices, counts.data)
+    return 1 + largest * (largest - 1) / np.maximum(gene_totals(counts), 1)
+
+
+def _sums(counts: csr_matrix, codes: Tensor, noise: np.ndarray) -> GeneSums:
+    summed, molecules = counts.T @ codes.cpu().numpy(), np.maximum(gene_totals(counts), 1e-3)
+    return GeneSums(codes.new_tensor(summed / noise[:, None]), codes.new_tensor(molecules / noise)[:, None])
 
 
 class Restorer:
     def __init__(self, arrays: Arrays, settings: Settings, found: np.ndarray, runtime: Runtime) -> None:
-        self.layers = load_layers("network", arrays, torch.device("cpu"))
-        self.pooled, self.chosen = torch.tensor(arrays["pooled"]), torch.tensor(arrays["chosen"])
-
-    def embed(self, block: Block) -> Tensor:
-        return _code(self.layers, block.dense(torch.device("cpu"))[:, self.chosen])
+        model = Model.load(arrays, runtime.device)
+        # A gene that the data lacks gets no share of a cell's depth.
+        self.model = replace(model, offsets=model.offsets + model.offsets.new_tensor(found).log())
+        self.posterior = Posterior.load(arrays, runtime.device)
 
     def expect(self, block: Block) -> Tensor:
-        counts, shares = block.dense(torch.device("cpu")), self.pooled[self.chosen]
-        means = self.pooled.repeat(len(block), 1)
-        means[:, self.chosen] = (self.layers[2](self.embed(block)) + shares.log()).softmax(1) * shares.sum()
-        means *= counts.sum(1, keepdim=True)
-        return means * (5 + counts) / (5 + means)
+        return to_depth(self.posterior.update(self.model.means(block), block.counts), block)
+
+    def embed(self, block: Block) -> Tensor:
+        """Each direction is as long as the log expression of a typical gene varies along it."""
+        return self.model.code(block) * self.model.variances.sqrt()
 
 
-METHOD = Method(Settings, fit, Restorer, "An autoencoder trained on split molecules.", Abilities(batches=True))
+METHOD = Method(
+    Settings,
+    fit,
+    Restorer,
+    "An autoencoder was trained to predict half of each cell's molecules from the other half. Its mean for each gene "
+    "was the prior of a gamma-Poisson posterior, whose weight on the cell's own count was tuned on held-out molecules.",
+    Abilities(batches=True),
+)

@@ -1,0 +1,77 @@
+"""`denoise`: the denoiser as a tool in scanpy's manner."""
+
+from collections.abc import Sequence
+from typing import Any
+from warnings import warn
+
+import numpy as np
+from anndata import AnnData
+
+from denota.denoising.denoiser import Denoiser
+from denota.denoising.matching import find_wanted
+from denota.denoising.record import gene_record, run_record
+from denota.denoising.room import check_memory
+from denota.errors import DenotaError, DenotaWarning
+from denota.io.reading import open_cells
+from denota.io.writing import add_in_place
+from denota.options import ReadOptions
+
+
+def denoise(
+    adata: AnnData,
+    model: Denoiser | None = None,
+    *,
+    method: str | None = None,
+    batch: str | None = None,
+    genes: Sequence[str] | None = None,
+    layer: str | None = None,
+    key_added: str = "denoised",
+    seed: int = 0,
+    client: Any = None,
+) -> None:
+    """Restore each cell's expected counts, and warn if that does not help.
+
+    Writes `layers[key_added]` (float32), `obsm[f"X_{key_added}"]` (the embedding), `uns[key_added]` (`params`,
+    `evidence` and `curves`), `var[key_added]` (whether the gene was denoised) and each gene's evidence in
+    `var[f"{key_added}_held_out"]`, `..._gain_over_neighbours` and `..._gain_over_no_structure`.
+
+    Parameters
+    ----------
+    model
+        A trained `Denoiser`. Without one, `method` is trained on `adata` with `batch` and `seed`.
+    batch
+        The column of samples whose differences are to be kept.
+    genes
+        Denoise only these. The layer is zero elsewhere.
+    layer
+        The counts to denoise, if denota should not decide.
+    client
+        A dask client whose workers share the blocks.
+    """
+    if not isinstance(adata, AnnData):
+        raise DenotaError("`denoise` writes into an AnnData. For a file, use `denota.read` first, or `Denoiser`.")
+    if model is not None and not isinstance(model, Denoiser):
+        raise DenotaError(f"`model` must be a trained Denoiser, not a {type(model).__name__}.")
+    if model is not None and (method or batch):
+        raise DenotaError("`method` and `batch` are for training. A trained `model` has its own.")
+    cells = open_cells(adata, ReadOptions(layer=layer))
+    if key_added == cells.layer:
+        raise DenotaError(f"key_added={key_added!r} would replace the counts. Choose another.")
+    wanted = None if genes is None else np.unique(np.concatenate(find_wanted(cells, genes)))
+    check_memory(cells.n_cells, cells.n_genes if wanted is None else len(wanted))
+    if model is None:
+        model = Denoiser(method or "denota", seed=seed).fit(cells, batch=batch)
+        evidence = model.evidence_
+    else:
+        evidence = model.assess(cells)
+    bound = model.bind(cells, wanted)
+    means, embedding = bound.collect(cells, client=client, progress=model.runtime.progress)
+
+    add_in_place(adata, cells, var=gene_record(bound, evidence, key_added), layers={key_added: means}, genes=wanted)
+    adata.uns[key_added] = run_record(model, evidence)
+    adata.obsm.pop(f"X_{key_added}", None)
+    if embedding.shape[1]:
+        adata.obsm[f"X_{key_added}"] = embedding
+    bound.warn()
+    if not evidence.helps:
+        warn(evidence.verdict, DenotaWarning, stacklevel=2)

@@ -1,0 +1,143 @@
+"""DCA (Eraslan et al. 2019): an autoencoder over cells with a negative binomial or zero-inflated loss."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from denota.denoising.contract import Block, Fitted, Method, Sample, require_positive, to_depth
+from denota.denoising.evidence import CURVE_COLUMNS
+from denota.denoising.summaries import cell_totals, gene_totals, scale_cells
+from denota.errors import DenotaError
+from denota.io.model_file import Arrays
+from denota.nn.dense import Dense, Minibatches, dense_layers, load_layers, parameters, store_layers
+from denota.nn.likelihoods import negative_binomial, zero_inflated
+from denota.nn.optimisers import RMSprop
+from denota.nn.runtime import Runtime
+from denota.nn.training import train
+
+VALIDATION_SHARE = 0.1
+STALLS_TO_CUT, STALLS_TO_STOP = 10, 15
+
+
+@dataclass(frozen=True)
+class Settings:
+    max_cells: int = 10_000
+    loss: str = "nb"
+    """`nb`, or `zinb` for zero inflation."""
+    layers: tuple[int, ...] = (64, 32, 64)
+    epochs: int = 300
+    batch_size: int = 32
+    rate: float = 1e-3
+
+    def __post_init__(self) -> None:
+        require_positive(self, "layers", "epochs", "batch_size", "rate")
+        if self.loss not in ("nb", "zinb"):
+            raise DenotaError(f"Setting 'loss' is 'nb' or 'zinb', not {self.loss!r}.")
+
+
+class Network:
+    """The hidden layers and the head for the means. Training adds the other heads."""
+
+    def __init__(self, layers: list[Dense], state: dict[str, Tensor], found: Tensor) -> None:
+        self.layers, self.state, self.found = layers, state, found
+
+    def hidden(self, block: Block, *, training: bool = False, depth: int | None = None) -> Tensor:
+        """The activations of the hidden layer number `depth`, before its ReLU; by default the last."""
+        counts = block.dense(self.found.device)
+        values = (counts / self.size_factors(counts)).log1p_().sub_(self.state["centre"]).div_(self.state["spread"])
+        values = values * self.found
+        for index, layer in enumerate(self.layers[:-1][:depth]):
+            running = self.state[f"mean.{index}"], self.state[f"variance.{index}"]
+            product = functional.linear(values.relu() if index else values, layer.weight)
+            values = functional.batch_norm(product, *running, training=training and len(block) > 1, eps=1e-3)
+            values = values + layer.bias
+        return values
+
+    def size_factors(self, counts: Tensor) -> Tensor:
+        return counts.sum(1, keepdim=True).clamp(min=1e-3) / self.state["depth"]
+
+    def log_means(self, hidden: Tensor) -> Tensor:
+        return self.layers[-1](hidden.relu()).clamp(-11.5, 13.8)
+
+    def expect(self, block: Block) -> Tensor:
+        return to_depth(self.log_means(self.hidden(block)).exp_() * self.found, block)
+
+    def embed(self, block: Block) -> Tensor:
+        return self.hidden(block, depth=len(self.layers) // 2)
+
+
+def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
+    cells, generator = sample.seen(), runtime.generator()
+    cells = cells[cell_totals(cells.counts) > 0]
+    network = _untrained(cells, settings, generator)
+    widths = [settings.layers[-1], cells.counts.shape[1]]
+    heads = [dense_layers(widths, generator)[0] for _ in range(2 if settings.loss == "zinb" else 1)]
+    order = np.random.default_rng(runtime.seed).permutation(len(cells))
+    validation, training = (cells[rows] for rows in np.split(order, [max(1, round(VALIDATION_SHARE * len(cells)))]))
+    batches, loss_of = Minibatches(len(training), settings.batch_size, generator), partial(_loss, network, heads)
+    course: list[tuple[int, float, float]] = []
+    losses: list[Tensor] = []
+    rate = settings.rate
+
+    def loss(step: int) -> Tensor:
+        value = loss_of(training[batches(step).cpu().numpy()], training=True)
+        losses.append(value.detach())
+        return value
+
+    def after_step(done: int) -> bool:
+        nonlocal rate
+        if done % batches.per_epoch:
+            return False
+        held_out = sum(float(loss_of(validation[rows])) * len(validation[rows]) for rows in validation.chunks())
+        course.append((done, float(torch.stack(losses).mean()), held_out / len(validation)))
+        losses.clear()
+        stalls = len(course) - 1 - int(np.argmin([check[2] for check in course]))
+        rate *= 0.1 if stalls == STALLS_TO_CUT else 1
+        return stalls >= STALLS_TO_STOP
+
+    optimiser, steps = RMSprop(parameters(network.layers + heads)), settings.epochs * batches.per_epoch
+    train(optimiser, loss, steps=steps, rate=lambda step: rate, runtime=runtime, after_step=after_step)
+    state = {f"state.{name}": value.cpu().numpy() for name, value in network.state.items()}
+    return Fitted(store_layers("network", network.layers) | state, pd.DataFrame(course, columns=CURVE_COLUMNS))
+
+
+def _untrained(cells: Block, settings: Settings, generator: torch.Generator) -> Network:
+    depths, n_genes = cell_totals(cells.counts), cells.counts.shape[1]
+    logged = scale_cells(cells.counts, np.median(depths) / depths).log1p()
+    centre = gene_totals(logged) / len(cells)
+    spread = np.sqrt(np.maximum(gene_totals(logged.power(2)) / len(cells) - centre**2, 0))
+    state = {"depth": np.median(depths), "centre": centre, "spread": np.where(spread > 1e-3, spread, 1)}
+    for index, width in enumerate(settings.layers):
+        state |= {f"mean.{index}": np.zeros(width), f"variance.{index}": np.ones(width)}
+    tensors = {name: torch.tensor(value, dtype=torch.float32, device=generator.device) for name, value in state.items()}
+    layers = dense_layers([n_genes, *settings.layers, n_genes], generator)
+    return Network(layers, tensors, torch.ones(n_genes, device=generator.device))
+
+
+def _loss(network: Network, heads: list[Dense], block: Block, *, training: bool = False) -> Tensor:
+    counts, hidden = block.dense(network.found.device), network.hidden(block, training=training)
+    log_means = network.log_means(hidden) + network.size_factors(counts).log()
+    likelihood = negative_binomial(counts, log_means, functional.softplus(heads[0](hidden.relu())).clamp(1e-4, 1e4))
+    if len(heads) > 1:
+        likelihood = zero_inflated(counts, likelihood, heads[1](hidden.relu()))
+    return -likelihood.mean()
+
+
+def prepare(arrays: Arrays, settings: Settings, found: np.ndarray, runtime: Runtime) -> Network:
+    device = runtime.device
+    names = [name for name in arrays if name.startswith("state.")]
+    state = {name.removeprefix("state."): torch.tensor(arrays[name], device=device) for name in names}
+    return Network(load_layers("network", arrays, device), state, torch.tensor(found, device=device).float())
+
+
+METHOD = Method(
+    Settings,
+    fit,
+    prepare,
+    "DCA's autoencoder was trained on depth-normalised, logged and scaled counts, with a negative binomial loss.",
+)

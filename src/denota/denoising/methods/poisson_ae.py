@@ -1,0 +1,158 @@
+"""A Poisson autoencoder in which variable genes are the samples and cells the features."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.sparse import csr_matrix
+from torch import Tensor
+from torch.nn import functional
+
+from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample, require_positive
+from denota.denoising.evidence import CURVE_COLUMNS
+from denota.denoising.summaries import fingerprints, gene_totals, scale_cells, with_values
+from denota.errors import DenotaError
+from denota.io.model_file import Arrays
+from denota.nn.dense import Dense, Minibatches, dense_layers, forward, in_chunks, parameters
+from denota.nn.optimisers import RMSprop
+from denota.nn.runtime import Runtime
+from denota.nn.stacked import drop_out
+from denota.nn.training import train
+
+VALIDATION_SHARE, RATE = 0.3, 1e-3
+
+
+@dataclass(frozen=True)
+class Settings:
+    max_cells: int = 20_000
+    """The network grows with the cells, and more than this many are refused."""
+    variable_genes: int = 2000
+    threshold: float = 0.0
+    """An output under this share of its cell's largest count becomes zero."""
+    layers: tuple[int, ...] = (256, 64, 16, 64, 256)
+    dropout: float = 0.2
+    epochs: int = 20
+    batch_size: int = 20
+
+    def __post_init__(self) -> None:
+        require_positive(self, "layers", "epochs", "batch_size")
+        if self.variable_genes < 2 or max(self.dropout, self.threshold) >= 1:
+            raise DenotaError("Setting 'variable_genes' must be at least 2, and 'dropout' and 'threshold' under 1.")
+
+
+def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
+    """The network has weights for each cell's own counts, so it is trained again once it may see all of them."""
+    return replace(_fit(sample.seen(), settings, runtime), complete=lambda block: _fit(block, settings, runtime))
+
+
+def _fit(block: Block, settings: Settings, runtime: Runtime) -> Fitted:
+    genes = np.sort(np.argsort(-standardised_variances(block.counts), kind="stable")[: settings.variable_genes])
+    counts, device = block.counts[:, genes], runtime.device
+    by_gene = scale_cells(counts, 1 / np.maximum(_maxima(counts), 1e-6)).T.tocsr()
+    layers, curves = _train(by_gene, settings, runtime)
+    codes = in_chunks(lambda rows: forward(layers[:-1], _dense(by_gene, rows), torch.relu).relu(), len(genes), device)
+    arrays = {"gene_codes": codes, "cell_weights": layers[-1].weight, "cell_biases": layers[-1].bias}
+    stored = {name: value.detach().cpu().numpy() for name, value in arrays.items()}
+    return Fitted(stored | {"cells": fingerprints(counts)}, curves, genes)
+
+
+def _train(by_gene: csr_matrix, settings: Settings, runtime: Runtime) -> tuple[list[Dense], pd.DataFrame]:
+    generator, (n_genes, n_cells) = runtime.generator(), by_gene.shape
+    layers = dense_layers([n_cells, *settings.layers, n_cells], generator)
+    order = torch.randperm(n_genes, generator=generator, device=generator.device)
+    validation, training = order.tensor_split([max(1, int(VALIDATION_SHARE * n_genes))])
+    batches = Minibatches(len(training), settings.batch_size, generator)
+    course: list[tuple[int, float, float]] = []
+    losses: list[Tensor] = []
+
+    def poisson(rows: Tensor, dropout: float) -> Tensor:
+        values = _dense(by_gene, rows)
+        logits = forward(layers, values, lambda hidden: drop_out(hidden.relu(), dropout, generator))
+        return (logits.sigmoid() - values * functional.logsigmoid(logits)).mean(1)
+
+    def loss(step: int) -> Tensor:
+        value = poisson(training[batches(step)], settings.dropout).mean()
+        losses.append(value.detach())
+        return value
+
+    def after_step(done: int) -> bool:
+        if done % batches.per_epoch == 0:
+            held_out = in_chunks(lambda rows: poisson(validation[rows], 0), len(validation), generator.device)
+            course.append((done, float(torch.stack(losses).mean()), float(held_out.mean())))
+            losses.clear()
+        return False
+
+    steps = settings.epochs * batches.per_epoch
+    train(RMSprop(parameters(layers)), loss, steps=steps, rate=lambda _: RATE, runtime=runtime, after_step=after_step)
+    return layers, pd.DataFrame(course, columns=CURVE_COLUMNS)
+
+
+def standardised_variances(counts: csr_matrix) -> np.ndarray:
+    """Each gene's variance in units of the trend at its mean, with outliers clipped: Seurat's `vst` criterion."""
+    n_cells = counts.shape[0]
+    means = gene_totals(counts) / n_cells
+    variances = (gene_totals(counts.power(2)) - n_cells * means**2) / (n_cells - 1)
+    varying = variances > 0
+    expected = np.full(len(means), np.inf)
+    if varying.any():
+        expected[varying] = np.exp(_loess(np.log(means[varying]), np.log(variances[varying])))
+    clipped = np.minimum(counts.data, (means + np.sqrt(n_cells * expected))[counts.indices])
+    squares = gene_totals(with_values(counts, clipped * (clipped - 2 * means[counts.indices]))) + n_cells * means**2
+    return squares / (n_cells - 1) / expected
+
+
+def _loess(x: np.ndarray, y: np.ndarray, span: float = 0.3) -> np.ndarray:
+    """Local quadratic fits with tricube weights, at a hundred knots."""
+    knots, fits = np.linspace(x.min(), x.max(), 100), []
+    for knot in knots:
+        offsets = x - knot
+        reach = 1.001 * np.quantile(np.abs(offsets), span) + 1e-9
+        roots = np.maximum(1 - np.abs(offsets / reach) ** 3, 0) ** 1.5
+        # Around the local mean, so that a knot among genes of one abundance gets their value.
+        level = np.average(y, weights=roots**2)
+        fits.append(level + np.linalg.lstsq(np.vander(offsets, 3) * roots[:, None], (y - level) * roots)[0][-1])
+    return np.interp(x, knots, fits)
+
+
+def _dense(by_gene: csr_matrix, rows: Tensor) -> Tensor:
+    return torch.from_numpy(by_gene[rows.cpu().numpy()].toarray()).to(rows.device)
+
+
+def _maxima(counts: csr_matrix) -> np.ndarray:
+    return counts.max(axis=1).toarray().ravel()
+
+
+class Restorer:
+    """The network's last layer. A cell's row of it is found by the cell's counts."""
+
+    def __init__(self, arrays: Arrays, settings: Settings, found: np.ndarray, runtime: Runtime) -> None:
+        self.codes, self.weights, self.biases = (
+            torch.tensor(arrays[name]) for name in ("gene_codes", "cell_weights", "cell_biases")
+        )
+        self.cells, self.rows = np.unique(arrays["cells"], return_index=True)
+        self.threshold = settings.threshold
+
+    def expect(self, block: Block) -> Tensor:
+        known = pd.Index(self.cells).get_indexer(fingerprints(block.counts))
+        if (known < 0).any():
+            raise DenotaError(
+                "Method 'poisson-ae' has weights for each of its training cells, and cannot denoise other cells or "
+                "changed counts. Train it on this data, or use the default method."
+            )
+        rows = torch.from_numpy(self.rows[known])
+        shares = torch.addmm(self.biases[rows, None], self.weights[rows], self.codes.T).sigmoid_()
+        return shares * (shares >= self.threshold) * shares.new_tensor(_maxima(block.counts))[:, None]
+
+    def embed(self, block: Block) -> Tensor:
+        return torch.empty(len(block), 0)
+
+
+METHOD = Method(
+    Settings,
+    fit,
+    Restorer,
+    "An autoencoder with a Poisson loss was trained on the most variable genes, with genes as its samples and each "
+    "cell divided by its largest count. Other genes kept their counts.",
+    Abilities(new_cells=False, embeds=False),
+)

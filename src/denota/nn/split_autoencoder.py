@@ -1,0 +1,136 @@
+"""An autoencoder that sees half of a cell's molecules and predicts the other half, so that it cannot copy noise."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from denota.nn.dense import Dense, Minibatches, dense_layers, load_layers, parameters, store_layers
+from denota.nn.optimisers import AdamW
+from denota.nn.runtime import Runtime
+from denota.nn.training import train
+
+BATCH, PEAK_RATE = 128, 5e-3
+WARM_UP, CHECK_EVERY, COOL_DOWN = 20, 20, 60
+VALIDATION_CELLS = 1024
+# Training stops when this many checks in a row have not improved the validation loss by this many bits.
+PATIENCE, LEAST_GAIN = 2, 1e-3
+# The loss is negative binomial with this shape, so that a few abundant genes cannot claim the whole network.
+SHAPE = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """From counts (cells, genes + 1) to a code. The last column is the sum of all other genes."""
+
+    layers: list[Dense]
+    depth: Tensor
+    """What each cell is scaled to before the logarithm."""
+    centre: Tensor
+    gain: Tensor
+
+    @classmethod
+    def untrained(cls, counts: Tensor, widths: tuple[int, ...], generator: torch.Generator) -> Self:
+        depth = counts.sum(1).median().clamp(min=1)
+        logged = _logged(counts, depth)
+        layers = dense_layers([counts.shape[1], *widths], generator)
+        return cls(layers, depth, logged.mean(0), 0.5 / logged.var(0).mean().sqrt().clamp(min=1e-3))
+
+    def __call__(self, counts: Tensor) -> Tensor:
+        values = _logged(counts, self.depth).sub_(self.centre).mul_(self.gain)
+        for layer in self.layers[:-1]:
+            values = functional.gelu(functional.layer_norm(layer(values), layer.bias.shape))
+        return self.layers[-1](values)
+
+    def store(self) -> dict[str, np.ndarray]:
+        inputs = {f"input.{name}": getattr(self, name).cpu().numpy() for name in ("depth", "centre", "gain")}
+        return inputs | store_layers("encoder", self.layers)
+
+    @classmethod
+    def load(cls, arrays: Mapping[str, np.ndarray], device: torch.device) -> Self:
+        inputs = (torch.tensor(arrays[f"input.{name}"], device=device) for name in ("depth", "centre", "gain"))
+        return cls(load_layers("encoder", arrays, device), *inputs)
+
+
+def _logged(counts: Tensor, depth: Tensor) -> Tensor:
+    return (counts * (depth / counts.sum(1, keepdim=True).clamp(min=1))).add_(1).log_()
+
+
+class Halving:
+    """Draws half of the molecules of dense counts, by looking a random byte up in a table of binomial quantiles.
+
+    That is ten times as fast as `torch.binomial`. Whatever a count has beyond 255 is divided evenly.
+    """
+
+    def __init__(self, generator: torch.Generator) -> None:
+        chances = np.array([[math.comb(n, k) / 2**n for k in range(256)] for n in range(256)])
+        quantiles = [np.searchsorted(row, (np.arange(256) + 0.5) / 256) for row in chances.cumsum(axis=1)]
+        self.table = torch.tensor(np.concatenate(quantiles), dtype=torch.float32, device=generator.device)
+        self.generator = generator
+
+    def __call__(self, counts: Tensor) -> Tensor:
+        """A fractional count is divided as the nearest whole number of equal molecules, at least one."""
+        molecules = counts.round().clamp_(1, 255)
+        words = torch.empty(math.ceil(counts.numel() / 8), dtype=torch.int64, device=counts.device)
+        draws = words.random_(-(2**63), None, generator=self.generator).view(torch.uint8)[: counts.numel()]
+        drawn = self.table.index_select(0, (molecules * 256).int().view(-1).add_(draws)).view_as(counts)
+        capped = counts.clamp(max=255)
+        return drawn.div_(molecules).mul_(capped).add_(counts - capped, alpha=0.5)
+
+
+def train_encoder(
+    counts: Tensor, tuning: Tensor, widths: tuple[int, ...], max_steps: int, runtime: Runtime
+) -> tuple[Encoder, list[tuple[int, float, float]]]:
+    """An encoder for `counts`, trained until the same cells' `tuning` molecules are predicted no better.
+
+    Also gives its course: the step and the training and validation losses, in bits a molecule from the pooled profile.
+    """
+    generator = runtime.generator()
+    encoder = Encoder.untrained(counts, widths, generator)
+    (decoder,) = dense_layers([widths[-1], counts.shape[1]], generator, sd=0.01)
+    pooled = (counts.sum(0) + 0.1).log().log_softmax(0)
+    halve, batches = Halving(generator), Minibatches(len(counts), _even_batch(len(counts)), generator)
+    checked = torch.randperm(len(counts), generator=generator, device=counts.device)[:VALIDATION_CELLS]
+    validation = counts[checked], tuning[checked]
+    course: list[tuple[int, float, float]] = []
+    end = max_steps
+
+    def loss(step: int) -> Tensor:
+        whole = counts[batches(step)]
+        seen = halve(whole)
+        hidden = whole - seen
+        log_odds = decoder(encoder(seen)) + pooled + (hidden.sum(1, keepdim=True).clamp(min=1e-3) / SHAPE).log()
+        return ((hidden + SHAPE) * functional.softplus(log_odds) - hidden * log_odds).sum() / len(whole)
+
+    def after_step(done: int) -> bool:
+        nonlocal end
+        if done % CHECK_EVERY == 0 or done == end:
+            surprise = pooled - (decoder(encoder(validation[0])) + pooled).log_softmax(1)
+            bits = [float((part * surprise).sum() / part.sum().clamp(min=1)) / math.log(2) for part in validation]
+            course.append((done, bits[0], bits[1]))
+            if _has_stalled([check[2] for check in course]):
+                end = min(end, done + COOL_DOWN)
+        return done >= end
+
+    train(
+        AdamW(parameters([*encoder.layers, decoder])),
+        loss,
+        steps=max_steps,
+        rate=lambda step: PEAK_RATE * min(1, (step + 1) / WARM_UP, (end - step) / COOL_DOWN),
+        runtime=runtime,
+        after_step=after_step,
+    )
+    return encoder, course
+
+
+def _even_batch(n_cells: int) -> int:
+    return math.ceil(n_cells / math.ceil(n_cells / BATCH))
+
+
+def _has_stalled(losses: list[float]) -> bool:
+    return len(losses) > PATIENCE and min(losses[-PATIENCE:]) > min(losses[:-PATIENCE]) - LEAST_GAIN
