@@ -4,7 +4,7 @@
     apt-get download r-bioc-org.hs.eg.db && dpkg-deb -x r-bioc-org.hs.eg.db_3.16.0-1_all.deb sources
     python scripts/build_gene_table.py sources
 
-A row is one name of one gene: `name` (upper case), `mouse`, `gene` (the digits of its Ensembl ID) and `family` (shared
+A row is one name of one gene: `name` (upper case, a hyphen for each dot), `mouse`, `gene` (the digits of its Ensembl ID) and `family` (shared
 by orthologs, 0 for a gene without any). A gene's current symbol is `current`.
 """
 
@@ -34,6 +34,10 @@ def id_names(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, header=None, usecols=[0, 1], names=["id", "name"], keep_default_na=False)
 
 
+def spelled(names: pd.Series) -> pd.Series:
+    return names.str.upper().str.replace(".", "-")
+
+
 def aliases(database: Path) -> pd.DataFrame:
     query = "SELECT ensembl_id AS id, alias_symbol AS name FROM alias JOIN ensembl USING (_id)"
     with closing(sqlite3.connect(database)) as connection:
@@ -43,10 +47,10 @@ def aliases(database: Path) -> pd.DataFrame:
 def species(current: pd.DataFrame, *earlier: pd.DataFrame) -> pd.DataFrame:
     """Current symbols, then each earlier name that meant one gene only and has not since been given to another."""
     names = current[~current["name"].str.startswith("ENS") | (current["name"].str.len() < 15)].assign(current=True)
-    names = names.assign(name=names["name"].str.upper())
+    names = names.assign(name=spelled(names["name"]))
     for older in earlier:
-        older = older[older["id"].isin(current["id"])].assign(name=older["name"].str.upper(), current=False)
-        older = older[older["name"].str.fullmatch(r"(?!ENSG\d)[A-Z0-9][A-Z0-9.-]{2,}")].drop_duplicates()
+        older = older[older["id"].isin(current["id"])].assign(name=spelled(older["name"]), current=False)
+        older = older[older["name"].str.fullmatch(r"(?!ENSG\d)[A-Z0-9][A-Z0-9-]{2,}")].drop_duplicates()
         names = pd.concat([names, older[~older["name"].isin(names["name"])].drop_duplicates("name", keep=False)])
     return names.assign(gene=names["id"].str[-11:].astype("int32")).drop(columns="id")
 
@@ -54,7 +58,7 @@ def species(current: pd.DataFrame, *earlier: pd.DataFrame) -> pd.DataFrame:
 def families(human: pd.DataFrame, mouse: pd.DataFrame, pairs: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """The family of each human and each mouse gene that has one: a gene and its orthologs in the other species."""
     lookups = [names.drop_duplicates("name").set_index("name")["gene"] for names in (human, mouse)]
-    pairs = pd.DataFrame({side: pairs[side].str.upper().map(lookups[side]) for side in (0, 1)}).dropna().astype(int)
+    pairs = pd.DataFrame({side: spelled(pairs[side]).map(lookups[side]) for side in (0, 1)}).dropna().astype(int)
     (left, humans), (right, mice) = pd.factorize(pairs[0]), pd.factorize(pairs[1])
     size = len(humans) + len(mice)
     _, family = connected_components(coo_matrix((np.ones(len(left)), (left, right + len(humans))), (size, size)))

@@ -80,7 +80,7 @@ class Cells:
         return move_columns(block, target, self.n_genes)
 
     def checked(self, index: np.ndarray) -> csr_matrix:
-        """As `stored`, but a NaN or a negative value is an error. The scale was judged on a sample, so one may turn up."""
+        """As `stored`, but a NaN or a negative value is an error. The sample that was judged may have had none."""
         block = self.stored(index)
         ceiling = (self.restoration or Restoration()).ceiling
         if block.nnz and not (block.data.min() >= 0 and float(block.data.max()) <= ceiling):

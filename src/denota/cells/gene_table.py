@@ -74,7 +74,8 @@ def _by_name(names: list[str], mouse: bool) -> tuple[np.ndarray, np.ndarray, np.
     import pyarrow.compute as pc
 
     known, gene, family, current = _table(mouse)
-    rows = pc.index_in(pa.array(names, pa.string()), value_set=known).fill_null(-1).to_numpy()
+    # R writes HLA-A as HLA.A, so the table has a hyphen for every dot.
+    rows = pc.index_in(pc.replace_substring(pa.array(names, pa.string()), ".", "-"), known).fill_null(-1).to_numpy()
     return gene[rows], family[rows], current[rows]
 
 

@@ -77,7 +77,7 @@ def match_genes(genes: list[str], cells: Cells, *, gene_list: str | None = None,
     """
     if gene_list is not None and gene_list != gene_list_id(cells):
         raise DenotaError(
-            f"The model's genes have only positions for names ({listing(genes, 3)}), so it fits only data with the same "
+            f"The model's genes have only positions for names ({listing(genes, 3)}), so it fits only the same "
             f"list ({gene_list}). {cells.name} has {cells.n_genes:,} genes: {listing(cells.gene_names, 3)}."
         )
     matcher = _Matcher(genes, cells)

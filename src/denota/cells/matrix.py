@@ -41,12 +41,12 @@ class MemoryMatrix:
         return self.values.shape
 
     @cached_property
-    def by_row(self) -> Any:
+    def _by_row(self) -> Any:
         return csr_matrix(self.values) if issparse(self.values) else self.values
 
     def rows(self, index: np.ndarray) -> csr_matrix:
         if issparse(self.values):
-            return self.by_row[index]
+            return self._by_row[index]
         height = max(1, DENSE_TILE // max(1, self.shape[1]))
         bands = np.split(index, np.arange(height, len(index), height))
         return stack([sparse_rows(self.values[as_slice(band)]) for band in bands])

@@ -87,6 +87,8 @@ def judge(sample: csr_matrix, given: str | None = None, base: float | None = Non
     given = "logged" if base is not None and given is None else given
     if given == "counts" or not len(values) or (given is None and _are_counts(values, lengths)):
         return _counts(values)
+    if given is None:
+        _refuse_mixture(sample, values, lengths)
     bases = _bases(values, lengths, given, base)
     if found := _by_ladder(values, lengths, bases, given) or _by_totals(values, lengths, bases):
         return found
@@ -118,6 +120,15 @@ def _are_counts(values: np.ndarray, lengths: np.ndarray) -> bool:
     )
 
 
+def _refuse_mixture(sample: csr_matrix, values: np.ndarray, lengths: np.ndarray) -> None:
+    """Samples that were joined on different scales would have to be read in different ways."""
+    whole = _per_cell(np.logical_and, _whole(values), lengths)
+    if min((~whole).mean(), (whole & (_per_cell(np.maximum, values, lengths) > 4)).mean()) > 0.05:
+        others = judge(sample[np.flatnonzero(np.diff(sample.indptr))[~whole]])
+        if others.stored == "logged" and not others.assumed_base:
+            raise UnusableValuesError("mixes cells that hold counts with cells that hold logged values")
+
+
 def _bases(values: np.ndarray, lengths: np.ndarray, given: str | None, base: float | None) -> list[float | None]:
     """The logarithms that the values could have been through. None stands for no logarithm."""
     if base is not None and given == "logged":
@@ -129,7 +140,7 @@ def _bases(values: np.ndarray, lengths: np.ndarray, given: str | None, base: flo
 
 
 def _unusual_base(values: np.ndarray, lengths: np.ndarray) -> list[float]:
-    """The base implied if each cell's two smallest values are the logs of 1 + s and 1 + 2s, unless it is a usual one."""
+    """The base implied if each cell's two smallest values are the logs of 1 + s and 1 + 2s, if it is unusual."""
     first = _per_cell(np.minimum, values, lengths)
     second = _per_cell(np.minimum, np.where(values > np.repeat(first, lengths) * 1.001, values, np.inf), lengths)
     fits = second < 1.999 * first
@@ -148,13 +159,7 @@ def _by_ladder(values: np.ndarray, lengths: np.ndarray, bases: list[float | None
     place = next((10.0**-digits for digits in range(5) if _whole(values * 10.0**digits).all()), 0)
     if not bases or np.median(smallest) < 25 * place:
         return None
-    whole_cells = _per_cell(np.logical_and, _whole(values), lengths)
     misfits = {base: _misfit_of_cells(_unlogged(values, base), lengths) for base in bases}
-    for base in bases:
-        logged = (misfits[base] < 0.1) & ~whole_cells
-        counted = whole_cells & (_per_cell(np.maximum, values, lengths) > 2)
-        if base is not None and given is None and min(logged.mean(), counted.mean()) > 0.05:
-            raise UnusableValuesError("mixes cells that hold counts with cells that hold logged values")
     typical = {base: np.median(misfit[~np.isnan(misfit)]) for base, misfit in misfits.items() if (misfit >= 0).any()}
     base = min(typical, key=lambda base: typical[base], default=None)
     if not typical.get(base, np.inf) <= 1:

@@ -50,8 +50,9 @@ def surroundings(cells: Cells) -> dict[str, Any]:
         if cells.var.index.equals(main.index):
             parts |= {slot: dict(extras.get(slot, {})) for slot in ("varm", "varp")}
         if main.index.is_unique:  # raw has its own, poorer, table of genes
-            lacking = main[main.columns.difference(cells.var.columns, sort=False)].reindex(cells.var.index)
-            parts["var"] = parts["var"].assign(**{str(column): lacking[column].array for column in lacking})
+            for name in main.columns.difference(cells.var.columns, sort=False):
+                blank = False if main[name].dtype == bool else np.nan
+                parts["var"][name] = main[name].reindex(cells.var.index, fill_value=blank).values
         for kind, values, names in _set_aside(cells):
             parts["obsm"].setdefault(kind, values)
             parts["uns"].setdefault(f"{kind}_names", names)

@@ -80,7 +80,7 @@ def model_format(path: Path) -> Literal["denota", "celltypist"] | None:
         head = file.read(16)
     if head[5:10] == b'\0\0\0{"':
         return "denota"
-    return "celltypist" if re.match(rb"\x80[\x02-\x05]|\(dp\d|c[a-z_.]+\n[a-z_]+\n", head) else None
+    return "celltypist" if re.match(rb"\x80[\x02-\x05]|\(dp\d", head) else None
 
 
 def read_celltypist(path: Path) -> tuple[dict[str, Any], Arrays]:

@@ -77,7 +77,7 @@ def find_samples(paths: list[Path], options: ReadOptions) -> Iterator[dict[str, 
             found = _find(path, options, stack, _DEPTH)
             if not found:
                 raise DenotaError(
-                    f"There is no count matrix in {path}, which holds {listing(sorted(p.name for p in path.glob('*')))}. "
+                    f"There is no count matrix in {path}, which holds {listing(it.name for it in _entries(path))}. "
                     "A 10x folder has matrix.mtx, barcodes.tsv and features.tsv or genes.tsv, gzipped or not."
                 )
             for sample in found:  # the three files of a triplet are one sample

@@ -56,7 +56,8 @@ def read_labels(source: LabelSource, cells: Cells, *, column: str | None = None)
     if not len(labels.values.categories):
         raise DenotaError(f"--labels: no cell of {cells.name} has a label.")
     if "NA" in labels.values.categories:
-        line = f"'NA' is taken as the name of a type, with {(labels.values == 'NA').sum():,} cells. Empty means unlabelled."
+        count = (labels.values == "NA").sum()
+        line = f"The label 'NA' is taken as a type, with {count:,} cells. An unlabelled cell has an empty label."
         return Labels(labels.values, (*labels.decisions, line))
     return labels
 

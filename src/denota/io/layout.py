@@ -95,10 +95,11 @@ def _trimmed(row: list[str]) -> list[str]:
 
 def _header(names: list[str], data: list[list[str]], path: Path) -> list[str]:
     header, used = _trimmed(names), max(len(_trimmed(row)) for row in data)
-    if len(header) == used - 1 and not _is_heading(header[0]):
-        return ["", *header]  # R gives the row names no heading
-    if len(header) == used - 1 and len(names) >= used:
-        return names[:used]
+    if len(header) == used - 1:
+        if len(names) >= used and not _NUMBER.fullmatch(data[0][used - 1]):
+            return names[:used]  # the last column is text, and has no heading
+        if not _is_heading(header[0]):
+            return ["", *header]  # R gives the row names no heading
     if not used <= len(header) <= len(data[0]):
         raise DenotaError(f"{path} is ragged: its header has {len(header):,} fields and its first rows have {used:,}.")
     return header

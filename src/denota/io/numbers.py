@@ -31,6 +31,8 @@ class Numbers:
         self._doubtful: dict[str, list[np.ndarray]] = {".": [], ",": []}
         self._values: list[np.ndarray] = []
         self._kept = self._fields = 0
+        self._has_ungrouped = False
+        """Whether a number of four digits or more was written without any mark."""
         self.has_zeros, self.first_blank = False, -1
 
     def parse(self, text: str) -> np.ndarray:
@@ -60,6 +62,7 @@ class Numbers:
                 self._decimal["."] or not pc.any(pc.match_substring(fields, ".")).as_py()
             ):
                 self.has_zeros |= not values.all()
+                self._has_ungrouped |= values.max() >= 1000
                 return values
         except pa.ArrowInvalid:
             pass
@@ -68,6 +71,7 @@ class Numbers:
     def _convert_by_hand(self, given: Any, positions: np.ndarray) -> np.ndarray:
         """Fields with spaces, decimal commas or marks between thousands, and empty ones."""
         fields = pc.replace_substring_regex(pc.utf8_trim_whitespace(given), r"[ '\x{a0}\x{202f}\x{2019}](\d{3})", r"\1")
+        self._has_ungrouped |= _fits(given, r"^ *\d{4}").any()
         doubtful = {}
         for mark, other in [(",", "."), (".", ",")]:
             grouped = _fits(fields, rf"^[1-9]\d{{0,2}}(([{mark}]\d{{3}}){{2,}}|([{mark}]\d{{3}})+[{other}]\d+)$")
@@ -95,8 +99,10 @@ class Numbers:
             doubtful = np.concatenate([np.zeros(0, int), *self._doubtful[mark]])
             if self._decimal[mark] or not len(doubtful):
                 continue
-            # A table printed to three decimals has them on most of its values. Few counts reach a thousand.
-            if len(doubtful) < len(values) / 2 or (self._decimal[other] and np.delete(values % 1, doubtful).any()):
+            # A table printed to three decimals has them on most of its values, and few counts reach a thousand.
+            others = np.delete(values, doubtful)
+            is_rare = len(doubtful) < len(others) or (self._decimal[other] and (others % 1).any())
+            if is_rare and not self._has_ungrouped:
                 example = f"{values[doubtful[0]]:.3f}".replace(".", mark)
                 values[doubtful] = np.rint(values[doubtful].astype(np.float64) * 1000)
                 decisions.append(

@@ -51,6 +51,15 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
         yield file
 
 
+def probe_expansion(path: Path) -> None:
+    """Find out now, by decompressing alone, what a slow parser would take minutes to run into."""
+    with open_bytes(path) as file:
+        stream = file.raw
+        while isinstance(stream, _Limited) and file.read(2**22):
+            if not 30 * stream.packed.tell() < stream.unpacked.tell() < 2 * ALWAYS_ALLOWED:
+                break
+
+
 def first_bytes(path: Path, count: int = 512) -> bytes:
     with open_bytes(path) as file:
         return file.read(count)

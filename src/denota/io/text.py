@@ -6,12 +6,13 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from itertools import chain
 from pathlib import Path
 
 from denota.errors import DenotaError
-from denota.io.streams import first_bytes, is_zip, open_bytes, zip_members
+from denota.io.streams import first_bytes, is_zip, open_bytes, probe_expansion, zip_members
 
 MAX_LINE = 64 * 2**20
 """Characters. A header of a million barcodes takes 20 million."""
@@ -26,6 +27,8 @@ def read_lines(path: Path) -> Iterator[list[str]]:
     if is_zip(path):
         yield from _sheet_lines(path)
         return
+    with suppress(EOFError):  # which is reported below, with its line
+        probe_expansion(path)
     number, rest = 1, ""
     with open_bytes(path) as file, io.TextIOWrapper(file, _encoding(path)) as text:
         try:
@@ -81,7 +84,7 @@ def _cell_text(value: object) -> str:
 
 def find_delimiter(lines: list[str], delimiters: str = DELIMITERS) -> str:
     """The first of `delimiters` that divides most of the lines."""
-    bare = [_QUOTED.sub("", line) for line in lines[:200] if line.strip() and not line.startswith(("#", "sep="))]
+    bare = [_QUOTED.sub("_", line) for line in lines[:200] if line.strip() and not line.startswith(("#", "sep="))]
     shares = Counter({delimiter: sum(delimiter in line.strip(" ") for line in bare) for delimiter in delimiters})
     return next((delimiter for delimiter in delimiters if shares[delimiter] > 0.6 * len(bare)), None) or max(
         delimiters, key=shares.__getitem__

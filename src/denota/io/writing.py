@@ -117,7 +117,7 @@ class Copy:
     def layer(self, name: str, *, genes: np.ndarray | None = None, block_rows: int = BLOCK_ROWS) -> LayerWriter:
         """An empty float32 layer for results over `genes` (positions in `cells.var`), or over all of them.
 
-        It is dense unless `genes` are a small part of X. Writers that run at once must keep to `cells.ranges(block_rows)`.
+        It is dense unless `genes` are a small part of X. Concurrent writers must keep to `cells.ranges(block_rows)`.
         """
         placement, height = Placement.of(self.cells, genes), self.cells.n_cells
         count = len(placement.columns)

@@ -2,8 +2,11 @@
 
 import re
 from pathlib import Path
+from typing import BinaryIO
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import csr_matrix
 
 from denota.cells.matrix import MemoryMatrix
 from denota.cells.names import GENE_ID, share, spread
@@ -55,11 +58,22 @@ def read(path: Path, options: ReadOptions) -> Source:
         )
     layout = min(fitting)[2]
     with open_bytes(path) as file:
-        matrix = mmread(file)
-    values = MemoryMatrix(matrix.T if layout == "genes-by-cells" else matrix)
+        matrix = mmread(_AsReal(file))
+    values = csr_matrix(matrix.T if layout == "genes-by-cells" else matrix, dtype=np.float32)
     obs, var = _frame(cells, layouts[layout][0]), _genes(genes, layouts[layout][1])
     notes = (f"the matrix is {layout} (--orientation).",) if layout != "genes-by-cells" or height == width else ()
-    return Source(str(path), obs, {"X": Layer(MemoryMatrix(values.by_row), var)}, decisions=notes)
+    return Source(str(path), obs, {"X": Layer(MemoryMatrix(values), var)}, decisions=notes)
+
+
+class _AsReal:
+    """A stream that declares real values. Told of integers, scipy reads R's `1e5` as 1 and `2.5` as 2, in silence."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._banner, self._file = re.sub(rb"(?i)(unsigned-)?integer", b"real", file.readline()), file
+
+    def read(self, size: int = -1) -> bytes:
+        banner, self._banner = self._banner, b""
+        return banner or self._file.read(size)
 
 
 def _declared_shape(path: Path) -> tuple[int, int]:

@@ -26,6 +26,8 @@ def read(path: Path, options: ReadOptions) -> Source:
     if len(objects) == 1 and (only := next(iter(objects.values()))).kind == "list" and only.matrix() is None:
         objects = only.entries
     readers = {name: reader for name, value in objects.items() if (reader := _reader(value))}
+    # A data frame beside a matrix is its metadata.
+    readers = {name: reader for name, reader in readers.items() if reader is not _data_frame} or readers
     if not readers:
         raise DenotaError(
             f"{path} holds R objects of class {listing({value.kind for value in objects.values()})}. denota reads "
