@@ -33,14 +33,24 @@ class Reference:
 
 
 @dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Reference cells as judged by networks that did not train on them."""
+
+    rows: np.ndarray
+    probabilities: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Fitted:
-    """All that a method learns. A saved model holds exactly this, so it predicts as the fresh one does."""
+    """All that a method learns. A saved model holds its genes and arrays, so it predicts as the fresh one does."""
 
     genes: np.ndarray
     """The reference's genes that the method reads from a query, in the order that it wants them."""
     arrays: Arrays
-    held_out: np.ndarray | None = None
-    """Probabilities (cells, types) from networks that did not train on the cell; NaN where there is none. Not saved."""
+    """The `Annotator` uses these, each (types, genes), where a method gives them: `drivers` (how much a gene speaks
+    for a type), `type_means` (its mean share of a cell) and `type_detected` (the share of cells that have it)."""
+    held_out: HeldOut | None = None
+    """What the audit of the reference rests on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +88,16 @@ class Scores:
     """Whether each cell has too few counts for the model. Empty cells are always taken to."""
 
 
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """How held-out reference cells were called at a query's depth and on its genes."""
+
+    truth: np.ndarray
+    called: np.ndarray
+    weights: np.ndarray
+    """These give the cells the query's proportions of types."""
+
+
 class Scorer(Protocol):
     """The second phase of prediction: a pure function of a block, which can be pickled."""
 
@@ -93,6 +113,8 @@ class Abilities:
     adapts: bool = False
     """Wants `Query.sample`."""
     embeds: bool = False
+    calibrates: bool = False
+    """Its scorer has a `replay`: a `Replay`, or None for a model that holds no reference cells."""
     resumes: bool = False
     """Uses `Runtime.checkpoint`."""
 

@@ -26,9 +26,15 @@ class Annotation:
     composition: pd.DataFrame | None = None
     """`group`, `label`, `cells`, `fraction`, `mean_confidence`."""
     marker_expression: pd.DataFrame | None = None
-    """`source` (reference or query), `type`, `gene`, `marker_of`, `mean` (log1p per 10,000), `detected` (0 to 1)."""
+    """`source` (reference or query), `type`, `gene`, `marker_of`, `mean` (log1p of the mean), `detected` (0 to 1)."""
     decisions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def summaries(self) -> dict[str, pd.DataFrame]:
+        """The small tables that there are, by name."""
+        expected = None if self.expected_accuracy is None else self.expected_accuracy.reset_index()
+        tables = {name: getattr(self, name) for name in ("novel_groups", "clusters", "composition")}
+        return {name: table for name, table in (tables | {"expected_accuracy": expected}).items() if table is not None}
 
 
 @dataclass(eq=False)

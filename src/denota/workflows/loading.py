@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from denota.annotation.annotator import Annotator
+from denota.io.celltypist import model_format, read_celltypist
 from denota.io.model_file import read_model
 
 if TYPE_CHECKING:
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
 
 def load(path: str | PathLike[str], *, device: str = "auto", progress: bool = False) -> "Annotator | Denoiser":
     """Open a saved `Annotator` or `Denoiser`, or a CellTypist `.pkl` model. No code from the file is run."""
-    document, arrays = read_model(Path(path))
+    path = Path(path).expanduser()
+    document, arrays = read_celltypist(path) if model_format(path) == "celltypist" else read_model(path)
     if document["kind"] == "denoiser":
         from denota.denoising.denoiser import Denoiser
 

@@ -35,6 +35,8 @@ class Run:
     force: bool = False
     names: Sequence[str] = ()
     """Every entry that the command may write in a folder, with any options."""
+    beside: Sequence[str] = ()
+    """Where the output is one file: what else may be written next to it, as `<stem>.<name>`."""
     extra_outputs: Sequence[Path] = ()
     """Other files that the command writes, such as a saved model."""
     decisions: list[str] = field(default_factory=list)
@@ -45,7 +47,7 @@ class Run:
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
         self.folder = self.output if self.names else self.output.parent
         self.prefix = "" if self.names else f"{self.output.stem}."
-        shared = [self.prefix + name for name in ("run.json", "report.html", "figures")]
+        shared = [self.prefix + name for name in ("run.json", "report.html", "figures", *self.beside)]
         self._owned = [self.folder / name for name in [*(self.names or [self.output.name]), *shared]]
         for path in [*self._owned, *self.extra_outputs]:
             check_output(path, inputs=self.inputs, force=self.force)

@@ -1,0 +1,56 @@
+"""Putting an annotation into an AnnData."""
+
+import warnings
+from typing import Any
+
+from anndata import AnnData
+
+from denota.annotation.annotator import Annotator
+from denota.annotation.results import Annotation
+from denota.errors import DenotaError, DenotaWarning
+from denota.io.reading import open_cells
+from denota.io.writing import add_in_place
+from denota.options import ReadOptions
+
+
+def annotate(
+    adata: AnnData,
+    model: Annotator,
+    *,
+    layer: str | None = None,
+    per_cell: bool = False,
+    clusters: str | None = None,
+    groupby: str | None = None,
+    key_added: str = "denota",
+    client: Any = None,
+) -> None:
+    """Give each cell a type from the model's reference.
+
+    Writes each column of cells.csv as `obs[f"{key_added}_{column}"]`, the embedding as `obsm[f"X_{key_added}"]` and
+    the probabilities as `obsm[f"{key_added}_probabilities"]`. `uns[key_added]` holds `params`, the `types` that name
+    the probabilities' columns, the decisions, the warnings and the summary tables.
+    """
+    if not isinstance(adata, AnnData):
+        raise DenotaError("denota.annotate writes into an AnnData. For a path, use denota.read or model.predict first.")
+    cells = open_cells(adata, ReadOptions(layer=layer), genes=getattr(model, "genes_", ()))
+    result = model.annotate(cells, per_cell=per_cell, clusters=clusters, groupby=groupby, markers=False, client=client)
+    slots = annotation_slots(result, model, per_cell=per_cell, key=key_added)
+    add_in_place(adata, cells, obs=slots["obs"])
+    adata.obsm.update(slots["obsm"])
+    adata.uns.update(slots["uns"])
+    for line in result.warnings:
+        warnings.warn(line, DenotaWarning, stacklevel=2)
+
+
+def annotation_slots(result: Annotation, model: Annotator, *, per_cell: bool, key: str = "denota") -> dict[str, Any]:
+    """The `obs`, `obsm` and `uns` to add. Types are values and never keys, as a key cannot hold a slash."""
+    obsm = {f"{key}_probabilities": result.probabilities.to_numpy()}
+    if result.embedding is not None:
+        obsm[f"X_{key}"] = result.embedding
+    uns = {
+        "params": {"method": model.method, "seed": model.runtime.seed, "per_cell": per_cell},
+        "types": model.types_,
+        "decisions": result.decisions,
+        "warnings": result.warnings,
+    }
+    return {"obs": result.cells.add_prefix(f"{key}_"), "obsm": obsm, "uns": {key: uns | result.summaries()}}

@@ -1,0 +1,122 @@
+"""Both phases of prediction for one data set, and the table of cells that follows from the scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
+
+from denota.annotation.contract import Block, Method, Query, Replay, Scorer
+from denota.cells.cells import Cells
+from denota.cells.genes import GeneMatch
+from denota.cells.mapping import map_blocks
+from denota.denoising.summaries import cell_totals
+from denota.io.model_file import Arrays
+from denota.nn.runtime import Runtime
+
+SAMPLE_CELLS = 5_000
+"""The most cells from which the first phase learns about a query."""
+UNKNOWN = "Unknown"
+STATUSES = ["ok", "ambiguous", "novel", "low_counts"]
+SURE = 0.9
+"""The least confidence of a cell whose status is `ok`."""
+MOST_PLAUSIBLE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """An entry for each cell in every array."""
+
+    probabilities: np.ndarray
+    ranking: np.ndarray
+    """The likeliest types (cells, at most `MOST_PLAUSIBLE`), best first."""
+    novelty: np.ndarray
+    status: np.ndarray
+    """Positions in `STATUSES`."""
+    embedding: np.ndarray
+    """(cells, 0) where there is none."""
+
+    @classmethod
+    def join(cls, parts: list["Prediction"]) -> "Prediction":
+        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class _BlockPredictor:
+    """The second phase, as it runs in this process or on a worker."""
+
+    scorer: Scorer
+    match: GeneMatch
+    embed: bool
+
+    def __call__(self, rows: range, counts: csr_matrix) -> Prediction:
+        block = _block(counts, self.match)
+        scores = self.scorer(block)
+        ranking = np.argsort(-scores.probabilities, axis=1, kind="stable")[:, :MOST_PLAUSIBLE].astype(np.int32)
+        status = np.where(scores.probabilities.max(axis=1) >= SURE, 0, 1).astype(np.int8)
+        for name, flagged in [("novel", scores.novel), ("low_counts", scores.shallow)]:
+            if flagged is not None:
+                status[flagged] = STATUSES.index(name)
+        status[cell_totals(block.counts) == 0] = STATUSES.index("low_counts")
+        novelty = np.full(len(rows), np.nan, np.float32) if scores.novelty is None else scores.novelty
+        embedding = scores.embedding if self.embed and scores.embedding is not None else np.zeros((len(rows), 0))
+        return Prediction(scores.probabilities, ranking, novelty, status, embedding.astype(np.float32, copy=False))
+
+
+def _block(counts: csr_matrix, match: GeneMatch) -> Block:
+    return Block(match.project(counts), cell_totals(counts))
+
+
+def predict_cells(
+    method: Method,
+    arrays: Arrays,
+    settings: Any,
+    cells: Cells,
+    match: GeneMatch,
+    runtime: Runtime,
+    *,
+    per_cell: bool,
+    embed: bool,
+    client: Any,
+) -> tuple[Prediction, Replay | None]:
+    """Fit a state to a sample of `cells`, then score every block with it."""
+    sample = None
+    if method.abilities.adapts and not per_cell:
+        sample = _block(cells.take(cells.sample(SAMPLE_CELLS, runtime.seed)), match)
+    scorer: Any = method.prepare(arrays, settings, Query(match.found, sample, cells.values != "normalised"), runtime)
+    predictor = _BlockPredictor(scorer, match, embed)
+    blocks = map_blocks(predictor, cells, client=client, description="Annotating", progress=runtime.progress)
+    return Prediction.join([part for _, part in blocks]), scorer.replay if method.abilities.calibrates else None
+
+
+def cell_table(prediction: Prediction, types: list[str], barcodes: pd.Index) -> pd.DataFrame:
+    """The columns of cells.csv."""
+    best, names = prediction.ranking[:, 0], list(dict.fromkeys([*types, UNKNOWN]))
+    chances = np.take_along_axis(prediction.probabilities, prediction.ranking, axis=1)
+    unknown = prediction.status >= STATUSES.index("novel")
+    columns = {
+        "label": pd.Categorical.from_codes(np.where(unknown, names.index(UNKNOWN), best), names),
+        "best_guess": pd.Categorical.from_codes(best, types),
+        "confidence": chances[:, 0],
+        "second_guess": pd.Categorical.from_codes(prediction.ranking[:, 1], types),
+        "novelty": prediction.novelty,
+        "status": pd.Categorical.from_codes(prediction.status, STATUSES),
+        "plausible": _plausible(prediction, chances, types),
+    }
+    return pd.DataFrame(columns, barcodes.rename("barcode"))
+
+
+def _plausible(prediction: Prediction, chances: np.ndarray, types: list[str]) -> pd.Categorical:
+    """For each ambiguous cell, the fewest types whose probabilities add up to `SURE`."""
+    ambiguous = prediction.status == STATUSES.index("ambiguous")
+    needed = chances[ambiguous].cumsum(axis=1) - chances[ambiguous] < SURE
+    # CellTypist's scores need not add up to 1, and a type that scores next to nothing is not plausible.
+    needed[:, 2:] &= chances[ambiguous, 2:] > 0.02
+    lists, which = np.unique(np.where(needed, prediction.ranking[ambiguous], -1), axis=0, return_inverse=True)
+    codes, names = pd.factorize(
+        np.array([" | ".join(types[code] for code in row if code >= 0) for row in lists], object)
+    )
+    listed = np.full(len(ambiguous), -1)
+    listed[ambiguous] = codes[which]
+    return pd.Categorical.from_codes(listed, names)

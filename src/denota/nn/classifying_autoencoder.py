@@ -1,0 +1,101 @@
+"""A denoising autoencoder whose code also feeds a classifier."""
+
+from dataclasses import dataclass, fields
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from denota.nn.corruptions import Corruption, Noise
+from denota.nn.optimisers import AdamW
+from denota.nn.runtime import Runtime
+from denota.nn.training import one_cycle, train
+
+POWER = 0.35
+"""Counts enter as this root of themselves. It flattens as a logarithm does, yet depth stays a factor that cancels."""
+BATCH = 128
+RECONSTRUCTION_WEIGHT = 10.0
+
+
+def take_root(counts: Tensor) -> Tensor:
+    # The logarithm and the exponential are vectorised where a general power is not; the floor keeps both off slow paths.
+    return counts.clamp_min(1e-30).log_().mul_(POWER).exp_()
+
+
+def standard_length(roots: Tensor, share: Tensor | float = 1.0) -> Tensor:
+    """Each cell at the length that gives a gene a mean square of 1/4, if its genes are `share` of the whole."""
+    return roots * ((roots.shape[1] * share / 4) ** 0.5 / roots.norm(dim=1, keepdim=True).clamp_min(1e-6))
+
+
+@dataclass(frozen=True, eq=False)
+class ClassifyingAutoencoder:
+    """What prediction needs of the network. The decoder has done its work once training ends."""
+
+    centre: Tensor
+    """Each gene's mean input."""
+    energy: Tensor
+    """Each gene's share of a cell's squared length."""
+    encoder: Tensor
+    """(genes, code)."""
+    encoder_bias: Tensor
+    classifier: Tensor
+    """(code, types)."""
+    classifier_bias: Tensor
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def encode(self, roots: Tensor, measured: Tensor) -> Tensor:
+        """The code of each cell. `measured` is 0 for a gene that a cell lacks, which then counts as average."""
+        inputs = standard_length(roots, (measured @ self.energy).unsqueeze(-1)).addcmul_(
+            measured, self.centre, value=-1
+        )
+        hidden = torch.addmm(self.encoder_bias, inputs, self.encoder)
+        return functional.gelu(functional.layer_norm(hidden, hidden.shape[1:]))
+
+    def classify(self, code: Tensor) -> Tensor:
+        return torch.addmm(self.classifier_bias, code, self.classifier)
+
+
+def fit_autoencoder(
+    counts: Tensor,
+    codes: Tensor,
+    weights: Tensor,
+    *,
+    types: int,
+    width: int,
+    steps: int,
+    corruption: Corruption,
+    runtime: Runtime,
+    description: str,
+) -> ClassifyingAutoencoder:
+    """Learn to give the type and the clean profile of a corrupted cell. Cells are drawn in proportion to `weights`."""
+    device, genes = runtime.device, counts.shape[1]
+    generator = torch.Generator().manual_seed(runtime.seed)
+    draws = torch.multinomial(weights, steps * BATCH, replacement=True, generator=generator).to(device)
+    counts, codes = counts.to(device), codes.to(device)
+    typical = standard_length(take_root(counts[draws[:2048]]))
+    squares = typical.square().mean(0)
+    learned = [
+        torch.randn(genes, width, generator=generator) / (3 * genes) ** 0.5,
+        torch.zeros(width),
+        torch.randn(width, types, generator=generator) / 20,
+        torch.zeros(types),
+        torch.zeros(width, genes),
+    ]
+    *parameters, decoder = learned = [tensor.to(device).requires_grad_() for tensor in learned]
+    network = ClassifyingAutoencoder(typical.mean(0), squares / squares.sum().clamp_min(1e-12), *parameters)
+    noise = Noise(BATCH * genes, runtime.seed, device)
+
+    def loss(step: int) -> Tensor:
+        rows = draws[step * BATCH : (step + 1) * BATCH]
+        clean = counts.index_select(0, rows)
+        damaged, measured = corruption.apply(clean, noise)
+        code = network.encode(take_root(damaged), measured)
+        error = functional.mse_loss(code @ decoder, standard_length(take_root(clean)).sub_(network.centre))
+        return functional.cross_entropy(network.classify(code), codes[rows]) + RECONSTRUCTION_WEIGHT * error
+
+    train(
+        AdamW(learned, 0.01), loss, steps=steps, rate=one_cycle(6e-3, steps), runtime=runtime, description=description
+    )
+    return ClassifyingAutoencoder(**{name: tensor.detach().cpu() for name, tensor in network.tensors().items()})

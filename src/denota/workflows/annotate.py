@@ -1,0 +1,102 @@
+"""`denota annotate`: from query files to a folder of results."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from denota.annotation.annotator import Annotator
+from denota.annotation.in_place import annotation_slots
+from denota.annotation.methods import get_method
+from denota.annotation.results import Annotation
+from denota.cells.samples import concatenate
+from denota.errors import DenotaError
+from denota.io.reading import open_samples
+from denota.io.tables import write_table
+from denota.io.writing import write_copy
+from denota.options import ReadOptions
+from denota.workflows.cluster import connect
+from denota.workflows.loading import load
+from denota.workflows.run import Run
+from denota.workflows.train import Training
+
+TABLES = ("cells", "probabilities", "genes", "expected_accuracy", "novel_groups", "clusters", "composition")
+COPY = "annotated.h5ad"
+
+
+def annotate(
+    queries: Sequence[Path],
+    source: Path | Training,
+    output: Path,
+    *,
+    per_cell: bool = False,
+    clusters: str | None = None,
+    groupby: str | None = None,
+    h5ad: bool = False,
+    reading: ReadOptions | None = None,
+    scheduler: str | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    report: bool = True,
+    force: bool = False,
+) -> Annotation:
+    """Annotate `queries` with a saved model, or with one trained on the way."""
+    settings = {
+        "model": str(source) if isinstance(source, Path) else asdict(source),
+        "per_cell": per_cell,
+        "clusters": clusters,
+        "groupby": groupby,
+        "reading": asdict(reading or ReadOptions()),
+        "scheduler": scheduler,
+        "device": device,
+    }
+    inputs = [*queries, *([source] if isinstance(source, Path) else source.inputs)]
+    run = Run("annotate", output, inputs, settings, seed, force, names=[*(f"{name}.csv" for name in TABLES), COPY])
+    with run.writing() as stage, connect(scheduler) as client:
+        saved = _load(source, device) if isinstance(source, Path) else None
+        # The query is opened before any training, so that a mistake in it costs no time.
+        samples = open_samples(queries, reading, genes=saved.genes_ if saved else ())
+        run.decide(line for cells in samples.values() for line in cells.decisions)
+        model = saved or source.fit(run, device)
+        run.seed = model.runtime.seed
+        result = model.annotate(
+            samples, per_cell=per_cell, clusters=clusters, groupby=groupby, markers=report, client=client
+        )
+        run.decide(result.decisions)
+        run.warn(result.warnings)
+        run.results |= {
+            "method": model.method,
+            "preprocessing": get_method(model.method).preprocessing,
+            "settings": asdict(model.settings),
+            "cells": len(result.cells),
+            "statuses": result.cells["status"].value_counts(sort=False).to_dict(),
+            "labels": result.cells["label"].value_counts().to_dict(),
+        }
+        _write_tables(result, stage)
+        if h5ad:
+            copy = write_copy(concatenate(samples, "the query"), stage / COPY)
+            copy.add(**annotation_slots(result, model, per_cell=per_cell))
+            run.warn(copy.warnings)
+    if report:
+        from denota.report.pages import write_annotate_report
+
+        write_annotate_report(run.for_report(), result)
+    return result
+
+
+def _load(path: Path, device: str) -> Annotator:
+    model = load(path, device=device, progress=True)
+    if not isinstance(model, Annotator):
+        raise DenotaError(f"{path} is a denoiser. --model needs the output of `denota train`, or a CellTypist model.")
+    return model
+
+
+def _write_tables(result: Annotation, folder: Path) -> None:
+    # Printing floats is most of the cost of writing, and five decimals are more than any probability here is good for.
+    write_table(result.cells.round(5), folder / "cells.csv", index=True)
+    probabilities = result.probabilities.round(5)
+    if "sample" in result.cells:
+        probabilities.insert(0, "sample", result.cells["sample"].array, allow_duplicates=True)
+    write_table(probabilities, folder / "probabilities.csv", index=True)
+    write_table(result.genes, folder / "genes.csv")
+    for name, table in result.summaries().items():
+        write_table(table.round(4), folder / f"{name}.csv")

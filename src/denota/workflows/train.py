@@ -1,0 +1,64 @@
+"""`denota train`: from a labelled reference to a model file."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from denota.annotation.annotator import Annotator
+from denota.annotation.methods import get_method
+from denota.io.reading import open_cells
+from denota.io.tables import write_table
+from denota.options import ReadOptions
+from denota.workflows.run import Run
+
+
+@dataclass(frozen=True)
+class Training:
+    """What to train on, and how."""
+
+    reference: Path
+    labels: str
+    label_column: str | None = None
+    batch: str | None = None
+    method: str = "denota"
+    settings: Mapping[str, str] = field(default_factory=dict)
+    reading: ReadOptions | None = None
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.reference, *([Path(self.labels)] if Path(self.labels).is_file() else [])]
+
+    def fit(self, run: Run, device: str) -> Annotator:
+        """Train, and tell `run` what was decided and found."""
+        resumes = get_method(self.method).abilities.resumes
+        checkpoint = run.folder / f"{run.prefix}checkpoint" if resumes else None
+        model = Annotator(
+            self.method, seed=run.seed, device=device, progress=True, checkpoint=checkpoint, **self.settings
+        )
+        cells = open_cells(self.reference, self.reading)
+        run.decide(cells.decisions)
+        model.fit(cells, self.labels, batch=self.batch, label_column=self.label_column)
+        run.decide(model.decisions_)
+        run.warn([] if model.audit_ is None else model.audit_.warnings)
+        return model
+
+
+def train(
+    training: Training, output: Path, *, seed: int = 0, device: str = "auto", report: bool = True, force: bool = False
+) -> Annotator:
+    """Write the model, and beside it the audit of the reference."""
+    settings = asdict(training) | {"device": device}
+    run = Run("train", output, training.inputs, settings, seed, force, beside=("types.csv", "suspects.csv"))
+    with run.writing() as stage:
+        model = training.fit(run, device)
+        model.save(stage / output.name)
+        run.results |= model.describe()
+        if model.audit_ is not None:
+            write_table(model.audit_.types.round(4), stage / f"{run.prefix}types.csv", index=True)
+            write_table(model.audit_.suspects.round(4), stage / f"{run.prefix}suspects.csv")
+    if report:
+        from denota.report.pages import write_train_report
+
+        drivers = model.drivers() if "drivers" in model.arrays_ else None
+        write_train_report(run.for_report(), model.audit_, drivers, model.provenance_["cells_per_type"])
+    return model
