@@ -108,6 +108,11 @@ def test_a_query_that_repeats_the_training_cells_is_pointed_out():
     assert "the scores are too high" in evaluate(simulate(80), query=simulate(80)).warnings[0]
 
 
+def test_what_a_method_warns_of_is_kept_with_the_result():
+    evaluation = evaluate(simulate(80), query=simulate(40, seed=1)[:, :60].copy())
+    assert [line for line in evaluation.warnings if line.startswith("logistic: ") and "genes" in line]
+
+
 def test_repeated_barcodes_keep_their_own_labels():
     data = simulate(80)
     data.obs.index = ["same"] * 80

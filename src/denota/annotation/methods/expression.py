@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_matrix
 
+from denota.denoising.summaries import scale_cells
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.dense import Rows
@@ -23,9 +24,7 @@ def depths(counts: csr_matrix) -> np.ndarray:
 def scaled(counts: csr_matrix, total: float) -> csr_matrix:
     """A copy in which each cell sums to `total`. Empty cells stay empty."""
     sums = depths(counts)
-    factors = (total / np.where(sums > 0, sums, 1)).astype(np.float32)
-    values = counts.data * np.repeat(factors, np.diff(counts.indptr))
-    return csr_matrix((values, counts.indices.copy(), counts.indptr.copy()), shape=counts.shape)
+    return scale_cells(counts, total / np.where(sums > 0, sums, 1)).copy()
 
 
 def gene_moments(values: csr_matrix) -> tuple[np.ndarray, np.ndarray]:

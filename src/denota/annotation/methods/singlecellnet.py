@@ -115,7 +115,8 @@ class ForestScorer:
 
 def prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime) -> ForestScorer:
     forest = Forest(*(arrays[part.name] for part in fields(Forest)))
-    return ForestScorer(forest, arrays["pairs"], ~query.found[arrays["pairs"]].all(axis=1), arrays["n_types"].item())
+    first, second = query.found[arrays["pairs"].T]
+    return ForestScorer(forest, arrays["pairs"], ~(first & second), arrays["n_types"].item())
 
 
 METHOD = Method(

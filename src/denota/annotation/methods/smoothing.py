@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix
 from scipy.spatial.distance import cdist
 
 from denota.annotation.methods.expression import depths
+from denota.denoising.summaries import fingerprints
 
 CHUNK_ROWS = 256
 """The sum of many cells is nearly dense, so few are held at a time."""
@@ -27,7 +28,7 @@ class Smoother:
     def __init__(self, pool: csr_matrix) -> None:
         self.pool = pool
         self.rounds: list[Round] = []
-        self._row_of = {key: row for row, key in enumerate(_keys(pool))}
+        self._row_of = {key: row for row, key in enumerate(fingerprints(pool))}
         self._neighbours = np.empty((pool.shape[0], 0), int)
 
     @property
@@ -57,7 +58,7 @@ class Smoother:
         """Any cells after every round, a few at a time."""
         for chunk in _chunks(counts.shape[0]):
             smoothed = raw = counts[chunk]
-            own_rows = np.array([self._row_of.get(key, -1) for key in _keys(raw)])
+            own_rows = np.array([self._row_of.get(key, -1) for key in fingerprints(raw)])
             for step in self.rounds:
                 smoothed = raw + self._sums(_nearest(step.embed(smoothed), own_rows, step))
             yield smoothed
@@ -74,13 +75,6 @@ def _nearest(positions: np.ndarray, own_rows: np.ndarray, step: Round) -> np.nda
     pooled = np.flatnonzero(own_rows >= 0)
     distances[pooled, own_rows[pooled]] = np.inf
     return np.argpartition(distances, step.size - 2, axis=1)[:, : step.size - 1]
-
-
-def _keys(counts: csr_matrix) -> list[int]:
-    """A number that tells cells apart by their counts, in whatever order their genes are stored."""
-    weights = np.random.default_rng(0).integers(2**62, size=counts.shape[1])
-    bits = counts.data.astype(np.float32).view(np.int32).astype(np.int64)
-    return (csr_matrix((bits, counts.indices, counts.indptr), counts.shape) @ weights).tolist()
 
 
 def _chunks(n_rows: int) -> list[slice]:
