@@ -55,8 +55,7 @@ def write_stores(real: anndata.AnnData, cells: int, folder: Path) -> list[Path]:
     paths = [folder / name for name in ("csr.h5ad", "gzip.h5ad", "csr.zarr", "csc.h5ad")]
     adata.write_h5ad(paths[0])
     adata.write_h5ad(paths[1], compression="gzip", compression_opts=1)
-    with anndata.settings.override(zarr_write_format=3, auto_shard_zarr_v3=False):
-        adata.write_zarr(paths[2])
+    adata.write_zarr(paths[2])
     adata.X = adata.X.tocsc()
     adata.write_h5ad(paths[3])
     return paths

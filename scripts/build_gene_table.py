@@ -4,8 +4,8 @@
     apt-get download r-bioc-org.hs.eg.db && dpkg-deb -x r-bioc-org.hs.eg.db_3.16.0-1_all.deb sources
     python scripts/build_gene_table.py sources
 
-A row is one name of one gene: `name` (upper case, a hyphen for each dot), `mouse`, `gene` (the digits of its Ensembl ID) and `family` (shared
-by orthologs, 0 for a gene without any). A gene's current symbol is `current`.
+A row is one name of one gene: `name` (upper case, a hyphen for each dot), `mouse`, `gene` (the digits of its
+Ensembl ID) and `family` (shared by orthologs, 0 for a gene without any). Today's symbol is `current`.
 """
 
 import sqlite3

@@ -57,6 +57,13 @@ def test_rpkm_and_tpm_are_left_as_they_are(values):
     assert_allclose(dense(cells), values, rtol=1e-6)
 
 
+def test_the_rounding_of_logged_rpkm_is_not_taken_for_counts():
+    rounded = (RPKM / 500).round(1)
+    cells = opened(np.log2(1 + rounded))
+    assert (cells.scale, cells.values) == ("logged", "normalised")
+    assert_allclose(dense(cells), rounded, rtol=1e-4)
+
+
 @pytest.mark.parametrize("base", [np.e, 2, 10])
 def test_the_base_of_logged_tpm_is_found_by_the_totals(base):
     cells = opened(np.log1p(TPM) / np.log(base))

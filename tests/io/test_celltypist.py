@@ -1,3 +1,4 @@
+import json
 import os
 import pickle
 
@@ -52,6 +53,12 @@ def test_other_pickles_get_a_message(tmp_path, contents):
     (tmp_path / "m.pkl").write_bytes(contents)
     with pytest.raises(DenotaError, match="CellTypist model"):
         read_celltypist(tmp_path / "m.pkl")
+
+
+def test_inspect_describes_a_model(tmp_path, cli):
+    denota.Annotator("logistic").fit(simulate(40, genes=60), "cell_type").save(tmp_path / "m.denota")
+    assert json.loads(cli("inspect", tmp_path / "m.denota", "--json").out)["method"] == "logistic"
+    assert "type 3" in cli("inspect", tmp_path / "m.denota").out
 
 
 def test_models_are_told_from_data_by_content(tmp_path):

@@ -179,12 +179,15 @@ def test_fractions_in_a_file_that_declares_integers_are_not_cut_off(tmp_path):
 
 def test_what_is_no_data_is_refused(tmp_path):
     (tmp_path / "picture.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(range(256)))
+    (tmp_path / "download/empty").mkdir(parents=True)
+    (tmp_path / "download/a.h5ad").write_text("<html> 404 </html>")
     with h5py.File(tmp_path / "molecule_info.h5", "w") as file:
         file["umi"] = [1]
     for name, message in {
         "picture.png": "not a format",
         "molecule_info.h5": "not a 10x matrix",
-        "": "no count matrix",
+        "download/a.h5ad": "not a .h5ad file: it begins b'<html>",
+        "download/empty": "no count matrix",
         "absent": "no file or folder",
     }.items():
         with pytest.raises(DenotaError, match=message):
@@ -218,8 +221,11 @@ def test_one_matrix_is_the_same_from_every_tool(shared):
     truth = anndata.read_h5ad(folder / "counts_csc.h5ad")
     paths = [path for path in folder.iterdir() if not path.name.startswith(("celltypist", "labels", "README"))]
     assert len(paths) == 15
+    model = denota.Annotator().fit(truth, folder / "labels.csv")
+    guesses = model.predict(truth)["best_guess"].tolist()
     for path in paths:
         cells = open_cells(path)
+        assert model.predict(path)["best_guess"].tolist() == guesses, path.name
         counts = match_genes(truth.var_names.tolist(), cells).project(cells.take(np.arange(120)))
         assert_array_equal(counts.toarray(), truth.X.toarray(), path.name)
         for labels in ("labels.csv", "labels_title_row.xlsx"):

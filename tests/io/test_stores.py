@@ -79,8 +79,9 @@ def test_an_anndata_is_never_changed(tmp_path, form):
     logged, path = adata.X.copy(), save(adata, tmp_path / "a.h5ad")
     given = anndata.read_h5ad(path, backed="r") if form == "backed" else adata[:] if form == "view" else adata
     assert_array_equal(dense(open_cells(given)), counts)
-    denota.read(given).obs["added"] = 1
-    assert (adata.X != logged).nnz == 0
+    result = denota.read(given)
+    result.obs["added"] = 1
+    assert (logged != adata.X).nnz == 0
     assert list(given.obs) == ["cell_type", "batch"]
     assert not given.uns
 

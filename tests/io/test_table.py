@@ -59,6 +59,8 @@ WAYS = {
     "featureCounts": pd.DataFrame({"Chr": "chr1", "Start": 5, "End": 900, "Length": 895}, TABLE.index)
     .join(TABLE)
     .to_csv(sep="\t", index_label="Geneid"),
+    "numbers about the cells": TABLE.T.assign(label=3, nCount_RNA=TABLE.sum()).to_csv(),
+    "gzip twice": gzip.compress(gzip.compress(CSV.encode())),
     "gzip": gzip.compress(CSV.encode()),
 }
 

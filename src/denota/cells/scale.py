@@ -92,7 +92,7 @@ def judge(sample: csr_matrix, given: str | None = None, base: float | None = Non
     bases = _bases(values, lengths, given, base)
     if found := _by_ladder(values, lengths, bases, given) or _by_totals(values, lengths, bases):
         return found
-    if given is None and _near_whole(values):
+    if given is None and _near_whole(values, lengths):
         return _counts(values)
     if given == "normalised" or (given is None and not 1 <= values.max() <= LARGEST_LOG):
         return Scale("normalised", "normalised")
@@ -169,7 +169,10 @@ def _by_ladder(values: np.ndarray, lengths: np.ndarray, bases: list[float | None
     if base is None and given is None and (_whole(values).mean() > 0.3 or (abs(units - 1) < 0.02).mean() > 0.5):
         return _counts(values)
     stored: Literal["normalised", "logged"] = "normalised" if base is None else "logged"
-    if np.isnan(units).mean() > 0.1:
+    # Coarse rounding hides a cell's unit. One unit for all cells, other than 1, is the rounding's and not a count's.
+    shared = len(units) >= 8 and np.nanmax(units) < 1.01 * np.nanmin(units) and abs(np.nanmax(units) - 1) > 0.02
+    coarse = place and typical[base] > 0.25 and (misfits[base] > 1).mean() > 0.02
+    if np.isnan(units).mean() > 0.1 or coarse or shared:
         return Scale(stored, "normalised", Restoration(base))
     return Scale(stored, "whole", Restoration(base, float(np.nanmedian(_per_cell(np.add, linear, lengths) / units))))
 
@@ -189,10 +192,11 @@ def _level(values: np.ndarray, lengths: np.ndarray) -> bool:
     return bool(high < 1.02 * low)
 
 
-def _near_whole(values: np.ndarray) -> bool:
+def _near_whole(values: np.ndarray, lengths: np.ndarray) -> bool:
     """Estimated and decontaminated counts crowd at and just below whole numbers, where chance would put a quarter."""
     low = values[(values > 1.25) & (values < RUNGS + 0.25)]
-    return len(low) > 0 and ((low + 0.2) % 1 < 0.25).mean() > 0.55
+    has_ones = np.median(_per_cell(np.minimum, values, lengths)) < 1.05
+    return has_ones and len(low) > 0 and ((low + 0.2) % 1 < 0.25).mean() > 0.55
 
 
 def _top_share(values: np.ndarray, lengths: np.ndarray) -> float:

@@ -25,7 +25,7 @@ from denota.options import ReadOptions
 _PACKED = r"(\.(gz|bz2|xz|zip))?$"
 _SUFFIXES = re.compile(rf"(?i)(\.(h5ad|h5|zarr|loom|rds|rda|rdata|mtx|csv|tsv|txt|tab|xlsx|tar|tgz))?{_PACKED}")
 _CONTAINERS = re.compile(rf"(?i)\.(h5ad|h5|zarr|loom|rds|rda|rdata|tar|tgz){_PACKED}")
-_TABLES = re.compile(rf"(?i)\.(csv|tsv|txt|tab|xlsx){_PACKED}")
+_TABLES = re.compile(rf"(?i)^(?!.*(readme|meta|annot|label|filelist|summary)).*\.(csv|tsv|txt|tab|xlsx){_PACKED}")
 # The parts of a path that Cell Ranger and STARsolo give to every sample alike.
 _GENERIC = re.compile(
     r"(?i)[_.-]?((sample_)?(filtered|raw)_(feature|gene)_bc_matri(x|ces)(_h5|_mex)?|matrix)$"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from os import PathLike
 from os.path import isfile
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,11 @@ from denota.cells.groups import as_groups, as_text
 from denota.cells.names import BARCODE, CELL_HEADING
 from denota.errors import DenotaError, listing
 from denota.io.damage import blaming
+from denota.io.streams import is_zip
 from denota.io.tables import unguard
-from denota.io.text import read_rows
+from denota.io.text import find_encoding, read_rows
 
-LabelSource = str | PathLike[str] | pd.Series | Sequence[object]
+LabelSource: TypeAlias = str | PathLike[str] | pd.Series | Sequence[object]
 
 _LABEL_HEADINGS = (
     re.compile(r"(cell)?(type|label|annotation)s?"),
@@ -98,7 +100,13 @@ def _from_table(path: Path, cells: Cells, column: str | None) -> Labels:
     if samples is not None and "sample" in cells.obs and table[samples].isin(cells.obs["sample"].unique()).any():
         barcodes = [f"{sample}_{barcode}" for sample, barcode in zip(unguard(table[samples]), barcodes, strict=True)]
     labels = _joined(barcodes, _typed(unguard(table[column])), cells, str(path))
-    return Labels(labels.values, (f"{path}: labels are in the column {column!r} (--label-column).", *labels.decisions))
+    lines = [f"{path}: labels are in the column {column!r} (--label-column).", *labels.decisions]
+    accented = [name for name in labels.values.categories if not name.isascii()]
+    if accented and not is_zip(path) and find_encoding(path) == "cp1252":
+        lines.append(
+            f"{path}: read as Windows-1252, giving {listing(accented, 3)}. If that is wrong, save it as UTF-8."
+        )
+    return Labels(labels.values, tuple(lines))
 
 
 def _table(rows: list[list[str]], path: Path, cells: Cells) -> tuple[pd.DataFrame, str]:

@@ -13,9 +13,11 @@ TOTAL = re.compile(r"(?i)(grand |row |column )?(totals?|sum):?")
 REMARK = ("#", "!", "```", "sep=")
 _NUMBER = re.compile(r"[-+]?(\d[\d.,'\u2019\s]*|[.,]\d+)([eE][-+]?\d+)?")
 _MISSING = {"", "NA", "NaN", "nan", "N/A", "n/a", "#N/A"}
-# featureCounts and others put numbers that describe a gene before its counts.
+# Numbers that describe a gene, as featureCounts writes them, or a cell, as Seurat and scanpy do.
 _DESCRIPTION = re.compile(
-    rf"(?i)start|end|(gene.?)?length|chr(om(osome)?)?|strand|id|index|Unnamed: 0|{TOTAL.pattern[4:]}"
+    rf"{TOTAL.pattern}|id|index|Unnamed: 0|start|end|(gene.?)?length|chr(om(osome)?)?|strand"
+    r"|labels?|cell.?types?|class|batch|(\w+[_.])?clusters?|leiden|louvain|orig.ident"
+    r"|n(Count|Feature)_\w+|nUMI|nGene|n_(counts|genes)\w*|total_counts\w*|percent[._]\w+|pct_counts\w+"
 )
 _MOST_FIELDS = 100_000
 

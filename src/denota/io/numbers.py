@@ -66,12 +66,12 @@ class Numbers:
                 return values
         except pa.ArrowInvalid:
             pass
-        return self._convert_by_hand(fields, positions)
+        return self._convert_formatted(fields, positions)
 
-    def _convert_by_hand(self, given: Any, positions: np.ndarray) -> np.ndarray:
+    def _convert_formatted(self, given: Any, positions: np.ndarray) -> np.ndarray:
         """Fields with spaces, decimal commas or marks between thousands, and empty ones."""
         fields = pc.replace_substring_regex(pc.utf8_trim_whitespace(given), r"[ '\x{a0}\x{202f}\x{2019}](\d{3})", r"\1")
-        self._has_ungrouped |= _fits(given, r"^ *\d{4}").any()
+        self._has_ungrouped |= bool(_fits(given, r"^ *\d{4}").any())
         doubtful = {}
         for mark, other in [(",", "."), (".", ",")]:
             grouped = _fits(fields, rf"^[1-9]\d{{0,2}}(([{mark}]\d{{3}}){{2,}}|([{mark}]\d{{3}})+[{other}]\d+)$")
@@ -95,7 +95,7 @@ class Numbers:
         """All values that are not zero, in order, and what was decided about them."""
         values, decisions = np.concatenate(self._values), []
         self._values.clear()
-        for mark, other in [",.", ".,"]:
+        for mark, other in [(",", "."), (".", ",")]:
             doubtful = np.concatenate([np.zeros(0, int), *self._doubtful[mark]])
             if self._decimal[mark] or not len(doubtful):
                 continue

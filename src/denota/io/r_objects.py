@@ -100,7 +100,7 @@ class RValue:
     def numbers(self) -> np.ndarray:
         """A numeric vector, with NaN for NA."""
         values = self.node.value if self.type in _NUMBERS else np.zeros(0, int)
-        return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else np.asarray(values)
+        return np.ma.filled(values.astype(float), np.nan) if np.ma.is_masked(values) else np.asarray(values)
 
     def frame(self, names: Any = None) -> pd.DataFrame:
         """The simple columns of a data frame, indexed by `names` or else by its own row names."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from anndata import AnnData
 
@@ -18,7 +18,7 @@ from denota.io.formats import read_source
 from denota.io.formats.anndata import from_anndata
 from denota.options import ReadOptions
 
-Data = AnnData | Cells | str | PathLike[str]
+Data: TypeAlias = AnnData | Cells | str | PathLike[str]
 
 
 def open_cells(data: Data, options: ReadOptions | None = None, *, genes: Sequence[str] = ()) -> Cells:

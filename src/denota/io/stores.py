@@ -43,7 +43,7 @@ def children(group: Any) -> dict[str, Any]:
     folder = (
         store.root / group.path if hasattr(store, "root") else zipfile.Path(store.path, f"{group.path}/".lstrip("/"))
     )
-    found = {}
+    found: dict[str, Any] = {}
     for name in sorted({entry.name for entry in folder.iterdir() if entry.is_dir()}):
         found[name] = None
         with suppress(KeyError, ValueError):

@@ -43,11 +43,11 @@ class _Limited(io.RawIOBase):
 def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """The contents of a plain, gzip, bzip2 or xz file, whatever its name says."""
     with ExitStack() as stack:
-        file = stack.enter_context(path.open("rb"))
-        for magic, decompress in _DECOMPRESSORS.items():
-            if file.peek().startswith(magic):
-                file = io.BufferedReader(_Limited(path, file, stack.enter_context(decompress(file))), 2**16)
-                break
+        file = packed = stack.enter_context(path.open("rb"))
+        for _ in range(2):  # GEO gzips .rds files, which R has gzipped already
+            head = file.peek(8)
+            if decompress := next((it for magic, it in _DECOMPRESSORS.items() if head.startswith(magic)), None):
+                file = io.BufferedReader(_Limited(path, packed, stack.enter_context(decompress(file))), 2**16)
         yield file
 
 

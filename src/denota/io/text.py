@@ -30,7 +30,7 @@ def read_lines(path: Path) -> Iterator[list[str]]:
     with suppress(EOFError):  # which is reported below, with its line
         probe_expansion(path)
     number, rest = 1, ""
-    with open_bytes(path) as file, io.TextIOWrapper(file, _encoding(path)) as text:
+    with open_bytes(path) as file, io.TextIOWrapper(file, find_encoding(path)) as text:
         try:
             while piece := text.read(max(_BATCH, len(rest))):
                 *lines, rest = (rest + piece).split("\n")
@@ -39,20 +39,25 @@ def read_lines(path: Path) -> Iterator[list[str]]:
                 if lines:
                     yield lines
                     number += len(lines)
-        except (UnicodeError, EOFError) as error:
-            raise DenotaError(f"{path} is truncated or damaged after line {number - 1:,}: {error}.") from None
+        except EOFError:
+            raise DenotaError(
+                f"{path} is truncated: its compressed data breaks off after line {number - 1:,}."
+            ) from None
+        except UnicodeError:
+            raise DenotaError(f"{path} changes its encoding after line {number - 1:,}. Save it as UTF-8.") from None
     if rest:
         yield [rest.removesuffix("\x1a")]
 
 
-def _encoding(path: Path) -> str:
+def find_encoding(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(first_bytes(path, _BATCH), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    head = first_bytes(path, _BATCH).rstrip(bytes(range(128, 256)))  # the cut may fall inside a character
+    match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if match is None or "\0" in str(match):
         raise DenotaError(
             f"{path} is not a format that denota reads: .h5ad, zarr, 10x folder or .h5, Matrix Market, loom, .rds, "
-            ".rda, or a table as CSV, TSV, TXT or .xlsx."
+            ".rda, or a table as .xlsx or as text in UTF-8, UTF-16 or Windows-1252."
         )
     return match.encoding.replace("utf_8", "utf_8_sig")
 

@@ -196,7 +196,7 @@ def _create(path: Path) -> None:
     if path.suffix == ".zarr":
         import zarr
 
-        zarr.open_group(path, mode="w-", zarr_format=anndata.settings.zarr_write_format)
+        zarr.open_group(path, mode="w-", zarr_format=2)  # which R and every anndata can read
     else:
         h5py.File(path, "w").close()
 

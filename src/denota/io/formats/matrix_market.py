@@ -58,7 +58,7 @@ def read(path: Path, options: ReadOptions) -> Source:
         )
     layout = min(fitting)[2]
     with open_bytes(path) as file:
-        matrix = mmread(_AsReal(file))
+        matrix = mmread(_AsReal(file), spmatrix=False)
     values = csr_matrix(matrix.T if layout == "genes-by-cells" else matrix, dtype=np.float32)
     obs, var = _frame(cells, layouts[layout][0]), _genes(genes, layouts[layout][1])
     notes = (f"the matrix is {layout} (--orientation).",) if layout != "genes-by-cells" or height == width else ()

@@ -15,12 +15,17 @@ from denota.cells.source import Layer, Source, named
 from denota.errors import DenotaError
 from denota.io.layout import REMARK, TOTAL, Layout, find_layout
 from denota.io.numbers import NotANumberError, Numbers
+from denota.io.streams import first_bytes
 from denota.io.tables import unguard
 from denota.io.text import read_lines, split
 from denota.options import ReadOptions
 
+_OTHER_FORMAT = re.compile(r"(?i)\.(h5ad|h5|loom|rds|rda|mtx)(\.gz)?$")
+
 
 def read(path: Path, options: ReadOptions) -> Source:
+    if named_as := _OTHER_FORMAT.search(path.name):
+        raise DenotaError(f"{path} is not a .{named_as[1]} file: it begins {first_bytes(path, 40)!r}. Fetch it again.")
     batches = read_lines(path)
     head = _head(batches)
     layout = find_layout(head, path)
