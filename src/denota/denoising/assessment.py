@@ -8,10 +8,11 @@ import pandas as pd
 import torch
 from scipy.sparse import csr_matrix
 
+from denota.denoising.bound import BoundModel
 from denota.denoising.contract import Block, Sample
 from denota.denoising.evidence import GENE_COLUMNS, Evidence, over_genes
 from denota.denoising.neighbours import nearest_cells, neighbour_means
-from denota.denoising.posterior import Posterior, measure_residuals, tune_trust
+from denota.denoising.posterior import tune_posterior
 from denota.denoising.sampling import Split
 from denota.denoising.summaries import cell_totals, gene_totals, profiles
 from denota.nn.runtime import Runtime
@@ -38,15 +39,15 @@ class Prediction:
         )
 
 
-def assess(expect: Expectation, split: Split, genes: pd.Index, curves: pd.DataFrame, runtime: Runtime) -> Evidence:
-    """The evidence for a model that `expect`s counts over the split's genes. `genes` names all those of the data."""
+def assess(model: BoundModel, split: Split, genes: pd.Index, curves: pd.DataFrame, runtime: Runtime) -> Evidence:
+    """The evidence for a model that is bound to the split's genes. `genes` names all those of the data."""
     seen, judged = split.sample.seen(), _judged_cells(split, runtime.seed)
     held_out = split.test[judged]
     frequencies = gene_totals(seen.counts) + 0.5
     frequencies /= frequencies.sum()
     pooled = Prediction(frequencies[held_out.indices], frequencies * held_out.data.sum())
 
-    own = _predict(expect, seen[judged], held_out).mixed(pooled, FLOOR)
+    own = _predict(lambda block: model.restore(block).means, seen[judged], held_out).mixed(pooled, FLOOR)
     neighbours = _average_neighbours(seen.counts, judged, held_out, pooled, runtime)
     flat = _predict(_without_structure(split.sample, frequencies, runtime), seen[judged], held_out).mixed(pooled, FLOOR)
     by_gene = [gene_totals(held_out), _gene_gains(own, neighbours, held_out), _gene_gains(own, flat, held_out)]
@@ -72,7 +73,7 @@ def _judged_cells(split: Split, seed: int) -> np.ndarray:
 
 def _predict(expect: Expectation, block: Block, held_out: csr_matrix) -> Prediction:
     shares, totals = [], np.zeros(held_out.shape[1])
-    for rows in block.chunks(128):
+    for rows in block.chunks(256):
         means, entries = expect(block[rows]), held_out[rows].tocoo()
         scale = 1 / np.maximum(means.sum(axis=1), 1e-12)
         shares.append(means[entries.row, entries.col] * scale[entries.row])
@@ -96,12 +97,11 @@ def _without_structure(sample: Sample, frequencies: np.ndarray, runtime: Runtime
     """The pooled profile as the prior of the default method's posterior, tuned in the same way."""
     pooled = torch.tensor(frequencies, dtype=torch.float32, device=runtime.device)
 
-    def prior(block: Block) -> torch.Tensor:
-        return pooled.new_tensor(cell_totals(block.counts))[:, None] * pooled
+    def means(counts: csr_matrix) -> torch.Tensor:
+        return pooled.new_tensor(cell_totals(counts))[:, None] * pooled
 
-    residuals = measure_residuals(prior, sample.training, pooled.device)
-    posterior = Posterior.of(tune_trust(prior, residuals, sample, runtime), residuals)
-    return lambda block: posterior.update(prior(block), block.counts).cpu().numpy()
+    _, posterior = tune_posterior(lambda rows: means(sample.training.counts[rows]), sample, runtime)
+    return lambda block: posterior.update(means(block.counts), block.counts).cpu().numpy()
 
 
 def _log_ratios(first: Prediction, second: Prediction, held_out: csr_matrix) -> np.ndarray:

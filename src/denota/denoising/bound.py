@@ -19,7 +19,7 @@ from denota.denoising.summaries import cell_totals
 from denota.errors import DenotaWarning
 
 # Dense values in one block. This, and not the number of cells, sets the memory that denoising takes.
-BLOCK_VALUES = 2**24
+BLOCK_VALUES = 7_000_000
 
 
 class Restored(NamedTuple):
@@ -55,11 +55,10 @@ class BoundModel:
 
     def __call__(self, rows: range, counts: csr_matrix) -> Restored:
         block = self._block(rows, counts)
-        own = self.over_own_genes(block)
-        means = self._expect(block, own)
+        means, embedding = self.restore(block)
         if not self.umis:
             means *= (cell_totals(counts) / np.maximum(cell_totals(block.counts), 1e-6))[:, None]
-        return Restored(means, self._embed(own))
+        return Restored(means, embedding)
 
     def collect(self, cells: Cells, *, client: Any = None, progress: bool = False) -> Restored:
         """The result for every cell, in memory."""
@@ -78,11 +77,25 @@ class BoundModel:
             warn(line, DenotaWarning, stacklevel=3)
 
     def embed(self, rows: range, counts: csr_matrix) -> np.ndarray:
-        return self._embed(self.over_own_genes(self._block(rows, counts)))
+        return self._embed(self.over_own_genes(self._block(rows, counts))).cpu().numpy()
 
-    def expect(self, block: Block) -> np.ndarray:
-        """The expected molecules of some cells that are already in units of molecules."""
-        return self._expect(block, self.over_own_genes(block))
+    @torch.no_grad()
+    def restore(self, block: Block) -> Restored:
+        """The result for some cells that are already in units of molecules."""
+        own, targets = self.over_own_genes(block), self.targets[self.columns]
+        in_order, kept = self._in_order(targets), np.flatnonzero(targets < 0)
+        means, embedding = np.empty((len(block), len(targets)), np.float32), self._embed(own)
+        for rows in own.chunks():
+            values = self.restorer.expect(own[rows], embedding[rows]).cpu().numpy()
+            if in_order:
+                means[rows] = values
+            else:
+                values.take(targets, axis=1, out=means[rows], mode="clip")
+                means[rows, kept] = 0
+        if len(kept):
+            observed = block.counts[:, self.columns[kept]].tocoo()
+            means[observed.row, kept[observed.col]] = observed.data
+        return Restored(means, embedding.cpu().numpy())
 
     def over_own_genes(self, block: Block) -> Block:
         if self._in_order(self.targets):
@@ -90,21 +103,8 @@ class BoundModel:
         return block.with_counts(move_columns(block.counts, self.targets, self.n_restored))
 
     @torch.no_grad()
-    def _expect(self, block: Block, own: Block) -> np.ndarray:
-        targets = self.targets[self.columns]
-        in_order, kept = self._in_order(targets), np.flatnonzero(targets < 0)
-        means = np.empty((len(block), len(targets)), np.float32)
-        for rows in own.chunks():
-            values = self.restorer.expect(own[rows]).cpu().numpy()
-            means[rows] = values if in_order else values.take(targets, axis=1) * (targets >= 0)
-        if len(kept):
-            observed = block.counts[:, self.columns[kept]].tocoo()
-            means[observed.row, kept[observed.col]] = observed.data
-        return means
-
-    @torch.no_grad()
-    def _embed(self, own: Block) -> np.ndarray:
-        return torch.cat([self.restorer.embed(own[rows]) for rows in own.chunks(256)]).cpu().numpy()
+    def _embed(self, own: Block) -> torch.Tensor:
+        return torch.cat([self.restorer.embed(own[rows]) for rows in own.chunks(256)])
 
     def _block(self, rows: range, counts: csr_matrix) -> Block:
         return Block(counts if self.umis else as_molecules(counts), self.batches[rows.start : rows.stop])

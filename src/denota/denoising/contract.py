@@ -73,11 +73,11 @@ class Fitted:
 class Restorer(Protocol):
     """A fitted method as pure functions of a few cells. It can be pickled."""
 
-    def expect(self, block: Block) -> Tensor:
-        """The expected counts (cells, genes)."""
-
     def embed(self, block: Block) -> Tensor:
         """(cells, dimensions); no dimensions for a method that does not embed."""
+
+    def expect(self, block: Block, embedding: Tensor) -> Tensor:
+        """The expected counts (cells, genes)."""
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ class Denoiser:
         batches = [] if samples is None else list(samples.categories)
         split = self._training_split(cells, batch, batches)
         fitted = method.fit(split.sample, self.settings, self.runtime)
-        evidence = assess(self._on_split(fitted, split).expect, split, cells.var.index, fitted.curves, self.runtime)
+        evidence = assess(self._on_split(fitted, split), split, cells.var.index, fitted.curves, self.runtime)
         if fitted.complete is not None:
             fitted = fitted.complete(split.whole)
         if not all(np.isfinite(array).all() for array in fitted.arrays.values()):
@@ -129,7 +129,7 @@ class Denoiser:
             return replace(self.evidence_, genes=over_genes(table, cells.var.index))
         split = split_cells(block, len(self.batches_), seed, umis=bound.umis)
         on_split = replace(bound, targets=bound.targets[split.genes])
-        return assess(on_split.expect, split, cells.var.index, self.evidence_.curves, self.runtime)
+        return assess(on_split, split, cells.var.index, self.evidence_.curves, self.runtime)
 
     def bind(self, cells: Cells, wanted: np.ndarray | None = None) -> BoundModel:
         """The first phase of denoising: the function that gives the columns `wanted` of any block of `cells`."""

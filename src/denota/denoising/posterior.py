@@ -17,16 +17,18 @@ import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from denota.denoising.contract import Block, Sample, entries
+from denota.denoising.contract import CHUNK_ROWS, Sample, entries
 from denota.denoising.summaries import cell_totals
 from denota.nn.optimisers import AdamW
 from denota.nn.runtime import Runtime
 from denota.nn.training import one_cycle, train
 
-Prior = Callable[[Block], Tensor]
-"""Gives the means (cells, genes) of a few cells, each at its own depth."""
+Prior = Callable[[np.ndarray], Tensor]
+"""Gives the means (cells, genes) of the training cells at a few positions, each at its own depth."""
 
-TUNING_VALUES, TUNING_STEPS, TUNING_BATCH = 2**24, 80, 8192
+# Five numbers need few cells: this many for the residuals, and of those enough for this many dense values.
+TUNING_CELLS, TUNING_VALUES = 4000, 12_000_000
+TUNING_STEPS, TUNING_BATCH = 80, 8192
 
 
 class Trust(NamedTuple):
@@ -79,56 +81,59 @@ def _surprise(means: Tensor, counts: Tensor) -> Tensor:
     return ((counts - 1 - means).clamp(min=0) / (1 + means)).square()
 
 
-def measure_residuals(prior: Prior, block: Block, device: torch.device) -> Tensor:
-    """Three sums (3, genes) over cells, each weighted by `1 / (1 + m)`: the variance beyond Poisson, `m` and `m²`."""
-    excess, linear, total = torch.zeros(3, block.counts.shape[1], device=device)
-    for rows in block.chunks():
-        chunk = block[rows]
-        means = prior(chunk)
-        positions, genes, counts = entries(chunk.counts, device)
+def measure_residuals(prior: Prior, counts: csr_matrix, cells: np.ndarray, device: torch.device) -> Tensor:
+    """Three sums (3, genes) over `cells`, each weighted by `1 / (1 + m)`: the variance beyond Poisson, `m` and `m²`."""
+    excess, linear, total = torch.zeros(3, counts.shape[1], device=device)
+    for rows in _chunks(cells):
+        means = prior(rows)
+        positions, genes, values = entries(counts[rows], device)
         expected = means.take(positions)
         # Bursts have their own term in the odds, and would otherwise make their gene look dispersed in every cell.
-        weights = (1 + expected) * (1 + _surprise(expected, counts) / 10)
-        excess.index_add_(0, genes, counts * ((counts - 1).clamp(min=0) - 2 * expected) / weights)
+        weights = (1 + expected) * (1 + _surprise(expected, values) / 10)
+        excess.index_add_(0, genes, values * ((values - 1).clamp(min=0) - 2 * expected) / weights)
         total += means.sum(0)
         linear += means.div_(means + 1).sum(0)
     quadratic = (total - linear).clamp(min=0)
     return torch.stack([excess + quadratic, linear, quadratic])
 
 
-def tune_trust(prior: Prior, residuals: Tensor, sample: Sample, runtime: Runtime) -> Trust:
+def tune_posterior(prior: Prior, sample: Sample, runtime: Runtime) -> tuple[Trust, Posterior]:
     """The trust under which the posterior of the training molecules best predicts the tuning molecules."""
-    generator = runtime.generator()
-    genes, table = _draw_entries(prior, sample, generator)
+    rng, device, (n_cells, n_genes) = np.random.default_rng(runtime.seed), runtime.device, sample.tuning.shape
+    cells = rng.permutation(n_cells)[:TUNING_CELLS]
+    residuals = measure_residuals(prior, sample.training.counts, cells, device)
+    drawn = [_draw_entries(prior, sample, rows, rng) for rows in _chunks(cells[: 1 + TUNING_VALUES // n_genes])]
+    genes, table = (torch.tensor(np.concatenate(parts), device=device) for parts in zip(*drawn, strict=True))
     logs = residuals.new_tensor([0.01, 0.03, 1.0, 0.1, 10.0]).log().requires_grad_()
 
     def loss(step: int) -> Tensor:
-        drawn = torch.randint(len(genes), (TUNING_BATCH,), generator=generator, device=genes.device)
-        means, counts, held_out, exposure, weights = table[drawn].T.contiguous()
-        rates = Posterior.of(Trust(*logs.exp()), residuals[:, genes[drawn]]).at(means, counts)
+        batch = torch.tensor(rng.integers(len(genes), size=TUNING_BATCH), device=device)
+        means, counts, held_out, exposure, weights = table.index_select(0, batch).T.contiguous()
+        rates = Posterior.of(Trust(*logs.exp()), residuals.index_select(1, genes.take(batch))).at(means, counts)
         return (weights * (exposure * rates - held_out * (rates + 1e-9).log())).mean()
 
     rate = one_cycle(0.25, TUNING_STEPS, warm_up=0.05)
     train(AdamW([logs]), loss, steps=TUNING_STEPS, rate=rate, runtime=replace(runtime, progress=False))
-    return Trust(*logs.detach().exp())
+    trust = Trust(*logs.detach().exp())
+    return trust, Posterior.of(trust, residuals)
 
 
-def _draw_entries(prior: Prior, sample: Sample, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+def _draw_entries(
+    prior: Prior, sample: Sample, rows: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """The genes of some entries, and for each its mean, count, held-out count, exposure and weight.
 
     Nearly all entries are zeros that were expected to be. Each is kept with a chance that follows how much it can say.
     """
-    device, (n_cells, n_genes) = generator.device, sample.tuning.shape
-    order = torch.randperm(n_cells, generator=generator, device=device)[: max(64, TUNING_VALUES // n_genes)]
-    genes, tables = [], []
-    for part in order.split(64):
-        rows = part.cpu().numpy()
-        chunk, tuning = sample.training[rows], sample.tuning[rows]
-        means, counts, held_out = prior(chunk), chunk.dense(device), chunk.with_counts(tuning).dense(device)
-        chances = torch.addcmul(means, counts, counts).add_(held_out, alpha=3).mul_(0.1).clamp_(max=1)
-        cell, gene = (torch.rand(chances.shape, generator=generator, device=device) < chances).nonzero().T
-        exposure = means.new_tensor(cell_totals(tuning) / np.maximum(cell_totals(chunk.counts), 1))
-        values = [matrix[cell, gene] for matrix in (means, counts, held_out)]
-        genes.append(gene)
-        tables.append(torch.stack([*values, exposure[cell], 1 / chances[cell, gene]], dim=1))
-    return torch.cat(genes), torch.cat(tables)
+    training, tuning = sample.training.counts[rows], sample.tuning[rows]
+    means, counts, held_out = prior(rows).cpu().numpy(), training.toarray(), tuning.toarray()
+    chances = (counts * counts + means + 3 * held_out) * 0.1
+    kept = np.flatnonzero(rng.random(chances.shape, np.float32) < chances)
+    cell, gene = np.divmod(kept, chances.shape[1])
+    exposure = cell_totals(tuning) / np.maximum(cell_totals(training), 1)
+    values = [matrix.take(kept) for matrix in (means, counts, held_out)]
+    return gene, np.column_stack([*values, exposure[cell], np.maximum(1 / chances.take(kept), 1)])
+
+
+def _chunks(cells: np.ndarray) -> list[np.ndarray]:
+    return np.split(cells, range(CHUNK_ROWS, len(cells), CHUNK_ROWS))

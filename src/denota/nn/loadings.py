@@ -16,8 +16,8 @@ GENE_SCALES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 SHRINK = 0.7
 # Beyond about this many molecules, a gene has no more say in what is typical.
 FULL_SAY = 3000.0
-# A gene's regression is finished when a further step promises less than this, in log-likelihood.
-TOLERANCE, MAX_STEPS = 0.1, 25
+# A gene's regression is finished when a further step promises less than this log-likelihood for each cell.
+TOLERANCE, MAX_STEPS = 5e-5, 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +75,15 @@ def fit_loadings(codes: Tensor, depths: Tensor, sums: GeneSums, prior: Tensor, s
     `codes` are whitened. Each gene takes gradient steps of its own length (Barzilai and Borwein's) until it is done.
     """
     weighted = functional.pad(codes, (0, 1), value=1) * (depths / depths.sum())[:, None]
-    by_cell = codes.T.contiguous()
+    # In tiles of cells and genes that fit the processor's cache.
+    tiles = list(zip(codes.split(1024), weighted.split(1024), strict=True))
+    tolerance = TOLERANCE * len(codes)
+
+    def moments_of(loadings: Tensor) -> Tensor:
+        return torch.stack([(loadings @ code.T).clamp_(-30, 30).exp_() @ weight for code, weight in tiles]).sum(0)
 
     def evaluate(genes: Tensor, loadings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        parts = loadings.split(max(16, 2**18 // len(codes)))
-        moments = torch.cat([(part @ by_cell).clamp_(-30, 30).exp_() @ weighted for part in parts])
+        moments = torch.cat([moments_of(part) for part in loadings.split(192)])
         observed, molecules, mean = sums.codes[genes], sums.molecules[genes], moments[:, -1:]
         pull = loadings / prior[genes]
         objective = _dot(observed - pull / 2, loadings) - molecules * mean.log()
@@ -89,7 +93,7 @@ def fit_loadings(codes: Tensor, depths: Tensor, sums: GeneSums, prior: Tensor, s
     objective, gradient, mean = evaluate(torch.arange(len(start), device=start.device), loadings)
     lengths = torch.ones_like(mean)
     for _ in range(MAX_STEPS):
-        genes = (_dot(gradient, gradient / curvature) > TOLERANCE).nonzero()[:, 0]
+        genes = (_dot(gradient, gradient / curvature) > tolerance).nonzero()[:, 0]
         if not len(genes):
             break
         step = lengths[genes] * gradient[genes] / curvature[genes]

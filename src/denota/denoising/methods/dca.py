@@ -1,5 +1,6 @@
 """DCA (Eraslan et al. 2019): an autoencoder over cells with a negative binomial or zero-inflated loss."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -46,29 +47,32 @@ class Network:
     def __init__(self, layers: list[Dense], state: dict[str, Tensor], found: Tensor) -> None:
         self.layers, self.state, self.found = layers, state, found
 
-    def hidden(self, block: Block, *, training: bool = False, depth: int | None = None) -> Tensor:
-        """The activations of the hidden layer number `depth`, before its ReLU; by default the last."""
+    def embed(self, block: Block, *, training: bool = False) -> Tensor:
+        """The middle layer, before its ReLU."""
         counts = block.dense(self.found.device)
         values = (counts / self.size_factors(counts)).log1p_().sub_(self.state["centre"]).div_(self.state["spread"])
-        values = values * self.found
-        for index, layer in enumerate(self.layers[:-1][:depth]):
-            running = self.state[f"mean.{index}"], self.state[f"variance.{index}"]
-            product = functional.linear(values.relu() if index else values, layer.weight)
-            values = functional.batch_norm(product, *running, training=training and len(block) > 1, eps=1e-3)
-            values = values + layer.bias
-        return values
+        return self._through(values.mul_(self.found), range(len(self.layers) // 2), training)
+
+    def decode(self, embedding: Tensor, *, training: bool = False) -> Tensor:
+        """The last hidden layer."""
+        return self._through(embedding, range(len(self.layers) // 2, len(self.layers) - 1), training).relu()
 
     def size_factors(self, counts: Tensor) -> Tensor:
         return counts.sum(1, keepdim=True).clamp(min=1e-3) / self.state["depth"]
 
     def log_means(self, hidden: Tensor) -> Tensor:
-        return self.layers[-1](hidden.relu()).clamp(-11.5, 13.8)
+        return self.layers[-1](hidden).clamp(math.log(1e-5), math.log(1e6))
 
-    def expect(self, block: Block) -> Tensor:
-        return to_depth(self.log_means(self.hidden(block)).exp_() * self.found, block)
+    def expect(self, block: Block, embedding: Tensor) -> Tensor:
+        return to_depth(self.log_means(self.decode(embedding)).exp_() * self.found, block)
 
-    def embed(self, block: Block) -> Tensor:
-        return self.hidden(block, depth=len(self.layers) // 2)
+    def _through(self, values: Tensor, depths: range, training: bool) -> Tensor:
+        for depth in depths:
+            layer, running = self.layers[depth], (self.state[f"mean.{depth}"], self.state[f"variance.{depth}"])
+            product = functional.linear(values.relu() if depth else values, layer.weight)
+            values = functional.batch_norm(product, *running, training=training and len(values) > 1, eps=1e-3)
+            values = values + layer.bias
+        return values
 
 
 def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
@@ -120,11 +124,12 @@ def _untrained(cells: Block, settings: Settings, generator: torch.Generator) -> 
 
 
 def _loss(network: Network, heads: list[Dense], block: Block, *, training: bool = False) -> Tensor:
-    counts, hidden = block.dense(network.found.device), network.hidden(block, training=training)
+    counts = block.dense(network.found.device)
+    hidden = network.decode(network.embed(block, training=training), training=training)
     log_means = network.log_means(hidden) + network.size_factors(counts).log()
-    likelihood = negative_binomial(counts, log_means, functional.softplus(heads[0](hidden.relu())).clamp(1e-4, 1e4))
+    likelihood = negative_binomial(counts, log_means, functional.softplus(heads[0](hidden)).clamp(1e-4, 1e4))
     if len(heads) > 1:
-        likelihood = zero_inflated(counts, likelihood, heads[1](hidden.relu()))
+        likelihood = zero_inflated(counts, likelihood, heads[1](hidden))
     return -likelihood.mean()
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample, require_positive, to_depth
 from denota.denoising.evidence import CURVE_COLUMNS
-from denota.denoising.posterior import Posterior, measure_residuals, tune_trust
+from denota.denoising.posterior import Posterior, Prior, measure_residuals, tune_posterior
 from denota.denoising.summaries import cell_totals, gene_totals, variable_genes
 from denota.io.model_file import Arrays
 from denota.nn.loadings import GeneSums, fit_loadings, prior_variances, shared_directions, whitening
@@ -23,7 +23,7 @@ from denota.nn.split_autoencoder import Encoder, train_encoder
 class Settings:
     max_cells: int = 10_000
     """The most cells to train on."""
-    input_genes: int = 1500
+    input_genes: int = 1000
     """How many variable genes the encoder reads."""
     layers: tuple[int, ...] = (96, 24)
     """The widths of the encoder. The last is that of the embedding."""
@@ -41,8 +41,8 @@ class Model:
     encoder: Encoder
     inputs: np.ndarray
     """The genes that the encoder reads."""
-    centre: Tensor
     axes: Tensor
+    centre: Tensor
     variances: Tensor
     """Of a typical gene's loading on each direction."""
     loadings: Tensor
@@ -50,15 +50,17 @@ class Model:
     offsets: Tensor
     """A row of genes for each sample, if there are several, and a last one for a cell of no known sample."""
 
-    def encode(self, block: Block) -> Tensor:
-        return self.encoder(_encoder_input(block.counts, self.inputs).to(self.centre))
-
     def code(self, block: Block) -> Tensor:
-        return (self.encode(block) - self.centre) @ self.axes
+        parts = (_encoder_input(block.counts[rows], self.inputs).to(self.centre) for rows in block.chunks(512))
+        return torch.cat([self.encoder(part) for part in parts]) @ self.axes - self.centre
 
-    def means(self, block: Block) -> Tensor:
-        offsets = self.offsets[0] if len(self.offsets) == 1 else self.offsets[torch.tensor(block.batches).long()]
-        return to_depth(torch.addmm(offsets, self.code(block), self.loadings.T).softmax(1), block)
+    def means(self, codes: Tensor, batches: np.ndarray, depths: np.ndarray) -> Tensor:
+        offsets = self.offsets[0] if len(self.offsets) == 1 else self.offsets[torch.tensor(batches).long()]
+        return torch.addmm(offsets, codes, self.loadings.T).softmax(1).mul_(codes.new_tensor(depths)[:, None])
+
+    def prior(self, codes: Tensor, block: Block) -> Prior:
+        depths = cell_totals(block.counts)
+        return lambda rows: self.means(codes[rows], block.batches[rows], depths[rows])
 
     def store(self) -> Arrays:
         tensors = {name: value.cpu().numpy() for name, value in vars(self).items() if isinstance(value, Tensor)}
@@ -66,26 +68,24 @@ class Model:
 
     @classmethod
     def load(cls, arrays: Arrays, device: torch.device) -> Self:
-        names = ("centre", "axes", "variances", "loadings", "offsets")
+        names = ("axes", "centre", "variances", "loadings", "offsets")
         tensors = (torch.tensor(arrays[name], device=device) for name in names)
         return cls(Encoder.load(arrays, device), arrays["inputs"], *tensors)
 
 
 @torch.no_grad()
 def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
-    device = runtime.device
-    model, curves = _fit_encoder(sample, settings, runtime)
-    model = _fit_decoder(model, sample.training, sample.n_batches)
-    residuals = measure_residuals(model.means, sample.training, device)
-    trust = tune_trust(model.means, residuals, sample, runtime)
+    untuned, curves = _fit_encoder(sample, settings, runtime)
+    model, prior = _fit_decoder(untuned, sample.training, sample.n_batches)
+    trust, posterior = tune_posterior(prior, sample, runtime)
 
     @torch.no_grad()
     def complete(block: Block) -> Fitted:
-        final = _fit_decoder(model, block, sample.n_batches)
-        posterior = Posterior.of(trust, measure_residuals(final.means, block, device))
-        return Fitted(final.store() | posterior.store(), curves)
+        final, prior = _fit_decoder(model, block, sample.n_batches)
+        residuals = measure_residuals(prior, block.counts, np.arange(len(block)), runtime.device)
+        return Fitted(final.store() | Posterior.of(trust, residuals).store(), curves)
 
-    return Fitted(model.store() | Posterior.of(trust, residuals).store(), curves, complete=complete)
+    return Fitted(model.store() | posterior.store(), curves, complete=complete)
 
 
 def _fit_encoder(sample: Sample, settings: Settings, runtime: Runtime) -> tuple[Model, pd.DataFrame]:
@@ -95,37 +95,37 @@ def _fit_encoder(sample: Sample, settings: Settings, runtime: Runtime) -> tuple[
     training, tuning = (_encoder_input(part, inputs).to(runtime.device) for part in (counts, sample.tuning))
     encoder, course = train_encoder(training, tuning, settings.layers, settings.max_steps, runtime)
     codes, depths = encoder(training), training.sum(1)
-    centre = depths @ codes / depths.sum()
-    axes = whitening(codes - centre, depths)
-    white, noise = (codes - centre) @ axes, _noise(counts)
-    variances, directions = shared_directions(_sums(counts, white, noise), _sums(sample.tuning, white, noise))
-    loadings = codes.new_zeros(counts.shape[1], len(variances))
-    model = Model(encoder, inputs, centre, axes @ directions, variances, loadings, codes.new_zeros(1, len(loadings)))
+    codes -= depths @ codes / depths.sum()
+    axes, noise = whitening(codes, depths), _noise(counts)
+    variances, directions = shared_directions(*(_sums(part, codes @ axes, noise) for part in (counts, sample.tuning)))
+    loadings, offsets = codes.new_zeros(counts.shape[1], len(variances)), codes.new_zeros(1, counts.shape[1])
+    model = Model(encoder, inputs, axes @ directions, torch.zeros_like(variances), variances, loadings, offsets)
     return model, pd.DataFrame(course, columns=CURVE_COLUMNS)
 
 
-def _fit_decoder(model: Model, block: Block, n_batches: int) -> Model:
-    codes = torch.cat([model.encode(block[rows]) for rows in block.chunks(1024)])
+def _fit_decoder(model: Model, block: Block, n_batches: int) -> tuple[Model, Prior]:
+    """The model with its decoder fitted to `block`, starting from the one that it has, and the prior of those cells."""
+    codes = model.code(block)
     depths = codes.new_tensor(cell_totals(block.counts))
-    centre = depths @ codes / depths.sum()
-    white = (codes - centre) @ model.axes
-    sums = _sums(block.counts, white, _noise(block.counts))
-    loadings, mean = fit_loadings(white, depths, sums, prior_variances(sums, model.variances), model.loadings)
+    shift = depths @ codes / depths.sum()
+    codes -= shift
+    sums = _sums(block.counts, codes, _noise(block.counts))
+    loadings, mean = fit_loadings(codes, depths, sums, prior_variances(sums, model.variances), model.loadings)
     offsets = (codes.new_tensor(gene_totals(block.counts)).clamp(min=0.5) / mean).log()[None]
-    model = replace(model, centre=centre, loadings=loadings, offsets=offsets)
-    if n_batches < 2:
-        return model
-    return replace(model, offsets=torch.cat([offsets + _sample_effects(model, block, n_batches), offsets]))
+    model = replace(model, centre=model.centre + shift, loadings=loadings, offsets=offsets)
+    if n_batches > 1:
+        effects = _sample_effects(model.prior(codes, block), block, n_batches, codes.device)
+        model = replace(model, offsets=torch.cat([offsets + effects, offsets]))
+    return model, model.prior(codes, block)
 
 
-def _sample_effects(model: Model, block: Block, n_batches: int) -> Tensor:
+def _sample_effects(prior: Prior, block: Block, n_batches: int, device: torch.device) -> Tensor:
     """The log-ratios (samples, genes) of observed to expected totals, shrunk as far as chance could explain them."""
-    observed, expected = model.offsets.new_zeros(2, n_batches, len(model.loadings))
-    for batch in np.unique(block.batches):
-        cells = block[block.batches == batch]
-        observed[batch] = observed.new_tensor(gene_totals(cells.counts))
-        for rows in cells.chunks():
-            expected[batch] += model.means(cells[rows]).sum(0)
+    observed, expected = torch.zeros(2, n_batches, block.counts.shape[1], device=device)
+    batches, cells = torch.tensor(block.batches, device=device).long(), np.arange(len(block))
+    for rows in block.chunks():
+        observed.index_add_(0, batches[rows], block[rows].dense(device))
+        expected.index_add_(0, batches[rows], prior(cells[rows]))
     misfit = ((observed - expected) ** 2 / (expected + 1)).sum(0) - (n_batches - 1)
     strength = expected.sum(0).clamp(min=1) / misfit.clamp(min=1e-3)
     return ((observed + strength) / (expected + strength)).log()
@@ -156,8 +156,9 @@ class Restorer:
         self.model = replace(model, offsets=model.offsets + model.offsets.new_tensor(found).log())
         self.posterior = Posterior.load(arrays, runtime.device)
 
-    def expect(self, block: Block) -> Tensor:
-        return to_depth(self.posterior.update(self.model.means(block), block.counts), block)
+    def expect(self, block: Block, embedding: Tensor) -> Tensor:
+        means = self.model.means(embedding / self.model.variances.sqrt(), block.batches, cell_totals(block.counts))
+        return to_depth(self.posterior.update(means, block.counts), block)
 
     def embed(self, block: Block) -> Tensor:
         """Each direction is as long as the log expression of a typical gene varies along it."""

@@ -133,7 +133,7 @@ class Restorer:
         self.cells, self.rows = np.unique(arrays["cells"], return_index=True)
         self.threshold = settings.threshold
 
-    def expect(self, block: Block) -> Tensor:
+    def expect(self, block: Block, embedding: Tensor) -> Tensor:
         known = pd.Index(self.cells).get_indexer(fingerprints(block.counts))
         if (known < 0).any():
             raise DenotaError(
