@@ -72,8 +72,8 @@ def gene_list_id(cells: Cells) -> str | None:
 def match_genes(genes: list[str], cells: Cells, *, gene_list: str | None = None, literal: bool = False) -> GeneMatch:
     """Match a model's genes to those of `cells`. Too few in common is an error.
 
-    `gene_list` is the `gene_list_id` of the model's training data. With `literal`, renamed symbols stay unmatched
-    unless the two sides name their genes in different ways altogether.
+    `gene_list` is the `gene_list_id` of the model's training data. With `literal`, only the damage done by R and Excel
+    is mended, unless the two sides name their genes in different ways altogether.
     """
     if gene_list is not None and gene_list != gene_list_id(cells):
         raise DenotaError(
@@ -119,7 +119,8 @@ class _Matcher:
         wanted, offered = _each(bare, self.genes), _each(bare, self.names)
         dates = self._mend_dates(offered)
         if literal:
-            self.pair(_each(dotted, wanted), _each(dotted, offered), "spelling")
+            self.pair(wanted, offered, "spelling")
+            self.pair(_each(dotted, wanted), offered, "spelling")
         if not literal or (~self.missing).sum() < 0.2 * min(len(wanted), len(offered)):
             self._by_other_names(wanted, offered)
         mended = self.target[dates]
