@@ -48,9 +48,9 @@ def read_labels(source: LabelSource, cells: Cells, *, column: str | None = None)
     elif isinstance(source, Mapping) or (isinstance(source, pd.Series) and source.index.dtype.kind not in "iu"):
         given = pd.Series(source)
         labels = _joined([str(name) for name in given.index], as_groups(given), cells, "the labels")
-    elif np.ndim(source) != 1 or len(source) != cells.n_cells:
+    elif (shape := np.asarray(source, object).shape) != (cells.n_cells,):
         raise DenotaError(
-            f"Labels of shape {np.shape(source)} do not fit the {cells.n_cells:,} cells of {cells.name}. "
+            f"Labels of shape {shape} do not fit the {cells.n_cells:,} cells of {cells.name}. "
             "Give one for each cell, or a Series indexed by barcode."
         )
     else:
