@@ -4,11 +4,13 @@ python benchmarks/comparison.py --data DIR [--seeds N] [--only nothing power agr
 """
 
 import argparse
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scanpy
 from anndata import AnnData
 from scipy.sparse import csr_matrix
 from sklearn.metrics import adjusted_rand_score
@@ -17,7 +19,7 @@ from suite import load
 import denota
 from denota.analysis.graph import leiden_with_count, neighbour_graph
 
-CLUSTERING_SEEDS = 5
+LEIDEN_SEEDS = 5
 
 
 def one_type(data: Path) -> np.ndarray:
@@ -35,7 +37,8 @@ def negative_binomial(real: np.ndarray, rng: np.random.Generator, planted: np.nd
 def denoised(counts: np.ndarray, seed: int) -> AnnData:
     adata = AnnData(csr_matrix(counts, dtype=np.float32))
     adata.var_names = [f"gene{number}" for number in range(adata.n_vars)]
-    denota.denoise(adata, seed=seed)
+    with warnings.catch_warnings(action="ignore", category=denota.DenotaWarning):  # that denoising does not help
+        denota.denoise(adata, seed=seed)
     return adata
 
 
@@ -75,24 +78,39 @@ def power(data: Path, seed: int) -> Iterator[dict]:
             }
 
 
+def tutorial_components(values: csr_matrix | np.ndarray) -> np.ndarray:
+    """Principal components as in scanpy's tutorial: of the matrix's own variable genes, standardised."""
+    cells = AnnData(values.copy())
+    scanpy.pp.normalize_total(cells, target_sum=1e4)
+    scanpy.pp.log1p(cells)
+    scanpy.pp.highly_variable_genes(cells, n_top_genes=2000, subset=True)
+    return scanpy.pp.pca(scanpy.pp.scale(csr_matrix(cells.X).toarray(), max_value=10), 30, svd_solver="randomized")
+
+
+def mean_ari(scores: np.ndarray, types: pd.Series, count: int) -> float:
+    """Leiden's own seed moves the index by several points, so one clustering says little."""
+    graph = neighbour_graph(scores)
+    return np.mean([adjusted_rand_score(types, leiden_with_count(graph, count, run)) for run in range(LEIDEN_SEEDS)])
+
+
 def agreement(data: Path, seed: int) -> Iterator[dict]:
     for name in ("pbmc3k", "baron_human", "kang_2800"):
         adata = load(data, name)
+        denota.denoise(adata, seed=seed)
         found, types = denota.compare(adata, seed=seed), adata.obs["cell_type"]
-        graphs = {matrix: neighbour_graph(scores) for matrix, scores in found.scores.items()}
-        for count in sorted({types.nunique(), found.clusters["original"].nunique()}):
-            # Leiden's own seed moves the index by several points, so one clustering says little.
-            scores = {
-                matrix: np.mean(
-                    [
-                        adjusted_rand_score(types, leiden_with_count(graph, count, run))
-                        for run in range(CLUSTERING_SEEDS)
-                    ]
-                )
-                for matrix, graph in graphs.items()
+        markers = " ".join(sorted(significant(found) & {"MS4A1", "LYZ", "NKG7"})) if name == "pbmc3k" else ""
+        own, tutorial = found.scores.values(), map(tutorial_components, [adata.X, adata.layers["denoised"]])
+        trials = [("compare", own, types.nunique()), ("compare", own, found.clusters["original"].nunique())]
+        for recipe, spaces, count in [*trials, ("tutorial", tutorial, types.nunique())]:
+            before, after = (mean_ari(scores, types, count) for scores in spaces)
+            yield {
+                "data": name,
+                "recipe": recipe,
+                "clusters": count,
+                "before": before,
+                "after": after,
+                "found": markers,
             }
-            markers = sorted(significant(found) & {"MS4A1", "LYZ", "NKG7"}) if name == "pbmc3k" else []
-            yield {"data": name, "clusters": count, **scores, "markers": " ".join(markers)}
 
 
 def main() -> None:

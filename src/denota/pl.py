@@ -174,12 +174,18 @@ def _annotation(result: Annotation | AnnData, key: str) -> Annotation:
     """An AnnData's annotation has denota's columns under their short names, beside the rest of `obs`."""
     if isinstance(result, Annotation):
         return result
-    if f"{key}_label" not in result.obs:
-        raise DenotaError(f"The data has no obs['{key}_label']. Call denota.annotate on it first.")
+    if f"{key}_label" not in result.obs or key not in result.uns:
+        raise DenotaError(f"The data has no obs['{key}_label'] and uns['{key}']. Call denota.annotate on it first.")
     own = {name.removeprefix(f"{key}_"): column for name, column in result.obs.items() if name.startswith(f"{key}_")}
-    cells = result.obs.assign(**own)
-    chosen = pd.get_dummies(cells["best_guess"], dtype="float32")
-    return Annotation(cells, chosen, pd.DataFrame(), result.obsm.get(f"X_{key}"))
+    record = result.uns[key]
+    return Annotation(
+        result.obs.assign(**own),
+        pd.DataFrame(result.obsm[f"{key}_probabilities"], result.obs_names, record["types"]),
+        genes=pd.DataFrame(),
+        embedding=result.obsm.get(f"X_{key}"),
+        expected_accuracy=record["expected_accuracy"].set_index("type") if "expected_accuracy" in record else None,
+        composition=record.get("composition"),
+    )
 
 
 def _evidence(result: Evidence | Comparison | AnnData) -> Evidence:

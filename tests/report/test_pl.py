@@ -3,11 +3,11 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from anndata import AnnData
 from matplotlib import pyplot
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
+from simulated import simulate
 
 import denota
 from denota import pl
@@ -71,10 +71,10 @@ def test_tsne_keeps_types_apart(results):
     assert (cells["best_guess"].to_numpy()[neighbours] == cells["best_guess"]).mean() > 0.95
 
 
-def test_an_annotated_anndata_can_be_drawn_by_any_column(results):
-    cells = results.annotation.cells
-    obs = cells.add_prefix("denota_").assign(barcode="own", donor=np.arange(80) % 2, x=np.linspace(0, 1, 80))
-    adata = AnnData(obs=obs, obsm={"X_denota": results.annotation.embedding})
+def test_an_annotated_anndata_can_be_drawn_by_any_column():
+    adata = simulate(80, seed=1)
+    adata.obs = adata.obs.assign(barcode="own", donor=np.arange(80) % 2, x=np.linspace(0, 1, 80))
+    denota.annotate(adata, denota.Annotator("logistic").fit(simulate(), "cell_type"))
     figure = pl.embedding(adata, ["label", "donor", "x"], layout="pca")
     assert [points(axes) for axes in figure.axes[:3]] == [80, 80, 80]
     assert_allclose(pl.composition(adata, "donor").axes[0].images[0].get_array().sum(axis=1), 1)
@@ -82,7 +82,7 @@ def test_an_annotated_anndata_can_be_drawn_by_any_column(results):
     with pytest.raises(denota.DenotaError, match="no column 'tissue'"):
         pl.embedding(adata, "tissue")
     with pytest.raises(denota.DenotaError, match=r"denota\.annotate"):
-        pl.embedding(AnnData(obs=cells))
+        pl.embedding(simulate(10))
 
 
 def test_accuracy_by_data_set_and_autoencoder_against_pca(results):

@@ -68,23 +68,26 @@ class Sample:
 @dataclass(frozen=True, eq=False)
 class Clustering:
     sample: Sample
+    variable: dict[str, np.ndarray]
+    """The variable genes of each matrix."""
     spaces: dict[str, Components]
-    """For each matrix."""
     clusters: pd.DataFrame
     """Of the sampled cells: `original`, `denoised` and `denoised_equal`."""
 
     @classmethod
     def find(cls, sample: Sample, matrices: Mapping[str, Values], recipe: Recipe, seed: int) -> Self:
         depths = cell_totals(sample.counts)
+        variable = {name: variable_genes(values) for name, values in matrices.items()}
+        # The same genes for both, so that the values alone differ. A denoised gene's dispersion is partly the model's.
         spaces = {
-            name: find_components(values, variable_genes(values), depths, recipe.components, seed)
+            name: find_components(values, variable["original"], depths, recipe.components, seed)
             for name, values in matrices.items()
         }
         graphs = {name: neighbour_graph(space.scores, recipe.neighbours) for name, space in spaces.items()}
         found = {name: leiden(graph, recipe.resolution, seed) for name, graph in graphs.items()}
         before, after = (len(clusters.categories) for clusters in found.values())
         equal = found["denoised"] if before == after else leiden_with_count(graphs["denoised"], before, seed)
-        return cls(sample, spaces, pd.DataFrame(found | {"denoised_equal": equal}, sample.barcodes))
+        return cls(sample, variable, spaces, pd.DataFrame(found | {"denoised_equal": equal}, sample.barcodes))
 
     def of_every_cell(self, denoised: Denoised, progress: bool) -> pd.DataFrame:
         """The clusters, with each cell outside the sample in those that most of its nearest sampled cells are in."""
@@ -110,8 +113,8 @@ class Clustering:
         return pd.concat(tables, names=["matrix"]).reset_index("matrix").reset_index(drop=True)
 
     def variable_genes(self) -> pd.DataFrame:
-        either = np.union1d(*(space.genes for space in self.spaces.values()))
-        chosen = {name: np.isin(either, space.genes) for name, space in self.spaces.items()}
+        either = np.union1d(*self.variable.values())
+        chosen = {name: np.isin(either, genes) for name, genes in self.variable.items()}
         return pd.DataFrame({"gene": self.sample.names[either]} | chosen)
 
     def layouts(self, names: Sequence[str], seed: int) -> pd.DataFrame:
@@ -126,8 +129,8 @@ class Clustering:
     def describe(self, recipe: Recipe) -> str:
         space = self.spaces["original"]
         return (
-            f"Each matrix was scaled to {space.depth:,.0f} counts a cell and logged. scanpy chose its "
-            f"{len(space.genes):,} most variable genes and reduced them, unstandardised, to {len(space.variance)} "
-            f"principal components. The graph of {recipe.neighbours} shared nearest neighbours was clustered by "
-            f"Leiden's method at resolution {recipe.resolution:g}."
+            f"Each matrix was scaled to {space.depth:,.0f} counts a cell and logged. With scanpy, the "
+            f"{len(space.genes):,} most variable genes of the original were reduced, unstandardised, to "
+            f"{len(space.variance)} principal components of each. The graph of {recipe.neighbours} shared nearest "
+            f"neighbours was clustered by Leiden's method at resolution {recipe.resolution:g}."
         )

@@ -74,7 +74,7 @@ def compare(
     before, after = per_depth(analysed.counts), denoised.normalised(analysed.rows, analysed.genes)
     clustering = Clustering.find(analysed, {"original": before, "denoised": after}, recipe, seed)
     groupings = design.groupings(clustering.clusters)
-    p_values, doubts = design.test(analysed.counts, groupings, clustering.spaces["original"].genes, seed)
+    p_values, doubts = design.test(analysed.counts, groupings, clustering.variable["original"], seed)
     markers = find_markers(groupings, p_values, before, after, analysed.names, filters)
     del before, after
 
