@@ -10,7 +10,7 @@ from denota.errors import DenotaError
 GENE_COLUMNS = ("held_out", "gain_over_neighbours", "gain_over_no_structure")
 CURVE_COLUMNS = ("step", "training", "validation")
 # A gain counts when it is this many standard errors, and large enough for a user to notice.
-LEAST_ERRORS, LEAST_BITS = 3.0, 0.002
+LEAST_ERRORS, LEAST_BITS = 3.0, 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +68,9 @@ class Evidence:
                     f"molecules {-lead:.3f} bits better. Use the observed counts or another method."
                 )
             return (
-                "Denoising does not help on this data: no structure was found. The model predicts held-out molecules "
-                f"no better than one in which cells share only their pooled profile ({gain:+.3f} bits each). "
-                "Do not trust clusters in the denoised values."
+                "Denoising does not help on this data: no structure was found that adds to each cell's own counts. The "
+                "model predicts held-out molecules no better than one in which cells share only their pooled profile "
+                f"({gain:+.3f} bits each). Use the observed counts, and trust no cluster that they do not show."
             )
         if behind:
             rival = f"but plain neighbour averaging does {-lead:.3f} bits better still"

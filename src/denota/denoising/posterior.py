@@ -127,7 +127,7 @@ def _draw_entries(
     """
     training, tuning = sample.training.counts[rows], sample.tuning[rows]
     means, counts, held_out = prior(rows).cpu().numpy(), training.toarray(), tuning.toarray()
-    chances = (counts * counts + means + 3 * held_out) * 0.1
+    chances = (counts * counts + means) * 0.3 + held_out
     kept = np.flatnonzero(rng.random(chances.shape, np.float32) < chances)
     cell, gene = np.divmod(kept, chances.shape[1])
     exposure = cell_totals(tuning) / np.maximum(cell_totals(training), 1)

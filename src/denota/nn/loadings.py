@@ -48,9 +48,10 @@ def shared_directions(training: GeneSums, tuning: GeneSums) -> tuple[Tensor, Ten
     ratio = tuning.molecules.sum() / training.molecules.sum()
     agreement = (training.codes * weights).T @ tuning.codes / (ratio * (weights * training.molecules**2).sum())
     variances, directions = _eigh((agreement + agreement.T) / 2)
-    # No variance is negative, so the most negative estimate shows how large one gets by chance.
-    chance = variances[-1].clamp(max=0)
-    return (variances + chance / 2).clamp(min=1e-5), directions
+    # No variance is negative, so the most negative estimate shows how large one gets by chance. Those that are not
+    # well above that go to nothing, and strong ones stay as they are.
+    chance = 1.5 * variances[-1].clamp(max=0)
+    return (variances - chance**2 / variances.clamp(min=1e-9)).clamp(min=1e-5), directions
 
 
 def prior_variances(sums: GeneSums, variances: Tensor) -> Tensor:

@@ -42,10 +42,29 @@ class Encoder:
         return cls(layers, depth, logged.mean(0), 0.5 / logged.var(0).mean().sqrt().clamp(min=1e-3))
 
     def __call__(self, counts: Tensor) -> Tensor:
-        values = _logged(counts, self.depth).sub_(self.centre).mul_(self.gain)
-        for layer in self.layers[:-1]:
-            values = functional.gelu(functional.layer_norm(layer(values), layer.bias.shape))
-        return self.layers[-1](values)
+        return self._from_hidden(self._to_hidden(counts))
+
+    def echo(self, counts: Tensor) -> Tensor:
+        """How far each gene's molecules (genes + 1, dimensions) have moved their own cells' codes, in sum.
+
+        A code agrees with the noise of the counts that it was computed from. For Poisson counts, this is by how much
+        (Hudson's identity), to first order in the effect of taking one molecule away.
+        """
+        scale = self.depth / counts.sum(1, keepdim=True).clamp(min=1)
+        nudges = counts * self.gain * ((counts * scale).log1p() - ((counts - 1).clamp(min=0) * scale).log1p())
+        with torch.enable_grad():
+            hidden = self._to_hidden(counts).detach().requires_grad_()
+            totals = self._from_hidden(hidden).sum(0)
+            slopes = [torch.autograd.grad(total, hidden, retain_graph=True)[0] for total in totals]
+        return torch.stack([((slope.T @ nudges) * self.layers[0].weight).sum(0) for slope in slopes], dim=1)
+
+    def _to_hidden(self, counts: Tensor) -> Tensor:
+        return self.layers[0](_logged(counts, self.depth).sub_(self.centre).mul_(self.gain))
+
+    def _from_hidden(self, values: Tensor) -> Tensor:
+        for layer in self.layers[1:]:
+            values = layer(functional.gelu(functional.layer_norm(values, values.shape[1:])))
+        return values
 
     def store(self) -> dict[str, np.ndarray]:
         inputs = {f"input.{name}": getattr(self, name).cpu().numpy() for name in ("depth", "centre", "gain")}

@@ -52,13 +52,15 @@ def denoise(
         raise DenotaError(f"-o {output}: name an .h5ad, .zarr or .csv file, or a 10x-style folder without a suffix.")
     if model is not None and (method or batch or settings or save_model):
         raise DenotaError("--method, --batch, --set and --save-model are for training. Leave them out with --model.")
+    if save_model and _is_among_results(save_model, output):
+        raise DenotaError(
+            f"--save-model {save_model} could be replaced by a result. Choose another name: model.denota."
+        )
     genes, gene_files = _gene_names(genes)
     inputs = [data, *gene_files, *([] if model is None else [model])]
     chosen = {"method": method, "batch": batch, "genes": genes, "model": model, **asdict(reading or ReadOptions())}
     names, saved = () if output.suffix else (*TENX_FILES, "genes.csv"), [save_model] if save_model else []
     run = Run("denoise", output, inputs, chosen, seed, force, names=names, extra_outputs=saved)
-    if save_model and output.suffix and save_model.resolve().is_relative_to(output.resolve()):
-        raise DenotaError(f"--save-model {save_model} would be replaced by the output. Choose another name.")
     denoiser = _load(model, device) if model else _untrained(method, seed, device, settings or {})
     run.settings |= {"method": denoiser.method, **asdict(denoiser.settings)}
     cells = open_cells(data, reading, genes=denoiser.genes_.names if model else ())
@@ -90,6 +92,11 @@ def denoise(
         from denota.report.pages import write_denoise_report
 
         write_denoise_report(run.for_report(), evidence)
+
+
+def _is_among_results(path: Path, output: Path) -> bool:
+    inside = path.resolve().is_relative_to(output.resolve()) if output.suffix else path.resolve() == output.resolve()
+    return inside or path.suffix in (".csv", ".gz", ".html", ".json")
 
 
 def _gene_names(given: Sequence[str] | None) -> tuple[list[str] | None, list[Path]]:

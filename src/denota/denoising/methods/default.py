@@ -18,6 +18,8 @@ from denota.nn.loadings import GeneSums, fit_loadings, prior_variances, shared_d
 from denota.nn.runtime import Runtime
 from denota.nn.split_autoencoder import Encoder, train_encoder
 
+ECHO_CELLS = 1500
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -76,12 +78,13 @@ class Model:
 @torch.no_grad()
 def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
     untuned, curves = _fit_encoder(sample, settings, runtime)
-    model, prior = _fit_decoder(untuned, sample.training, sample.n_batches)
+    echo = _echo(untuned, sample.training.counts, runtime.seed)
+    model, prior = _fit_decoder(untuned, echo, sample.training, sample.n_batches)
     trust, posterior = tune_posterior(prior, sample, runtime)
 
     @torch.no_grad()
     def complete(block: Block) -> Fitted:
-        final, prior = _fit_decoder(model, block, sample.n_batches)
+        final, prior = _fit_decoder(model, echo, block, sample.n_batches)
         residuals = measure_residuals(prior, block.counts, np.arange(len(block)), runtime.device)
         return Fitted(final.store() | Posterior.of(trust, residuals).store(), curves)
 
@@ -103,13 +106,25 @@ def _fit_encoder(sample: Sample, settings: Settings, runtime: Runtime) -> tuple[
     return model, pd.DataFrame(course, columns=CURVE_COLUMNS)
 
 
-def _fit_decoder(model: Model, block: Block, n_batches: int) -> tuple[Model, Prior]:
+def _echo(model: Model, counts: csr_matrix, seed: int) -> Tensor:
+    """The part of each gene's sum of codes (genes, dimensions) that is only its own noise, fed through the encoder."""
+    cells = np.random.default_rng(seed).permutation(counts.shape[0])[:ECHO_CELLS]
+    measured = model.encoder.echo(_encoder_input(counts[cells], model.inputs).to(model.axes))
+    echo, totals = torch.zeros_like(model.loadings), model.axes.new_tensor(gene_totals(counts))
+    echo[model.inputs] = measured[:-1] @ model.axes * (counts.shape[0] / len(cells))
+    # Codes are centred, so over all genes their sums cancel.
+    return echo - torch.outer(totals / totals.sum(), echo.sum(0))
+
+
+def _fit_decoder(model: Model, echo: Tensor, block: Block, n_batches: int) -> tuple[Model, Prior]:
     """The model with its decoder fitted to `block`, starting from the one that it has, and the prior of those cells."""
     codes = model.code(block)
     depths = codes.new_tensor(cell_totals(block.counts))
     shift = depths @ codes / depths.sum()
     codes -= shift
-    sums = _sums(block.counts, codes, _noise(block.counts))
+    noise = _noise(block.counts)
+    sums = _sums(block.counts, codes, noise)
+    sums = replace(sums, codes=sums.codes - echo / echo.new_tensor(noise)[:, None])
     loadings, mean = fit_loadings(codes, depths, sums, prior_variances(sums, model.variances), model.loadings)
     offsets = (codes.new_tensor(gene_totals(block.counts)).clamp(min=0.5) / mean).log()[None]
     model = replace(model, centre=model.centre + shift, loadings=loadings, offsets=offsets)

@@ -1,0 +1,142 @@
+"""How well and how fast denota denoises, beside MAGIC and scVI.
+
+    python benchmarks/denoising.py scores --data DIR [--seeds 0 1 2] [--method M] [--peers-python PATH]
+    python benchmarks/denoising.py speed  --data DIR [--peers-python PATH]
+    python benchmarks/denoising.py large  --data DIR [--cells 20000] [--peers magic scvi] [--peers-python PATH]
+
+`speed` times training and denoising on the suite, without imports and files. `large` times whole processes on cells of
+pbmc3k that were resampled and thinned. scVI runs a few epochs, and its time is that of an epoch times the epochs that it
+would choose, without its start-up and its output.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+from denoising_scores import OTHERS, Denoise, bits, leaks, mixture_error, protein_agreement, thin
+from reading import apart
+from scipy.sparse import vstack
+from suite import load, tasks
+
+import denota
+from denota.denoising.split import split_molecules
+
+PEERS = Path(__file__).parent / "peers"
+
+
+def with_denota(adata: anndata.AnnData, method: str = "denota", seed: int = 0) -> np.ndarray:
+    return denota.Denoiser(method, seed=seed).fit(adata).transform(adata)
+
+
+def with_magic(adata: anndata.AnnData, python: Path, folder: Path) -> np.ndarray:
+    adata.write_h5ad(folder / "counts.h5ad")
+    whole_process(python, PEERS / "denoise_magic.py", folder / "counts.h5ad", folder / "magic.h5ad")
+    return anndata.read_h5ad(folder / "magic.h5ad").layers["denoised"]
+
+
+def whole_process(*command: object) -> tuple[float, float, str]:
+    """Its seconds, its peak memory in GB and the last line that it printed."""
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        lines = process.stdout.read().splitlines()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed.")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, lines[-1]
+
+
+def scvi_seconds(python: Path, counts: Path, epochs: int) -> dict[str, float]:
+    each, chosen = map(float, whole_process(python, PEERS / "denoise_scvi.py", counts, epochs)[2].split())
+    return {"scvi epoch": each, "scvi epochs": chosen, "scvi extrapolated": each * chosen}
+
+
+def score(denoise: Denoise, data: Path) -> dict[str, float]:
+    suite = {name: bits(denoise, data, name) for name in tasks(data)["denoise"]}
+    return {
+        **suite,
+        "mean bits": np.mean(list(suite.values())),
+        "protein agreement": protein_agreement(denoise, data),
+        "mixture error": mixture_error(denoise, data),
+        **leaks(denoise, data),
+        **{name: bits(denoise, data, name) for name in OTHERS},
+        "mixture error, rnamix_sortseq": mixture_error(denoise, data, "rnamix_sortseq"),
+    }
+
+
+def scores(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
+    methods = {f"seed {seed}": partial(with_denota, method=options.method, seed=seed) for seed in options.seeds}
+    if options.peers_python:
+        methods["magic"] = partial(with_magic, python=options.peers_python, folder=folder)
+    return pd.DataFrame({name: score(denoise, options.data) for name, denoise in methods.items()})
+
+
+def speed(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
+    with_denota(load(options.data, "ding_dropseq"))  # imports
+    rows, counts = {}, folder / "counts.h5ad"
+    for name in tasks(options.data)["denoise"]:
+        given, _ = thin(load(options.data, name), 0.9)
+        start = time.perf_counter()
+        with_denota(given)
+        rows[name] = {"denota": time.perf_counter() - start}
+        given.write_h5ad(counts)
+        if "magic" in options.peers:
+            printed = whole_process(options.peers_python, PEERS / "denoise_magic.py", counts, folder / "magic.h5ad")[2]
+            rows[name]["magic"] = float(printed)
+        if "scvi" in options.peers:
+            rows[name] |= scvi_seconds(options.peers_python, counts, epochs=3)
+    table = pd.DataFrame(rows).T
+    return pd.concat([table, table.mean().to_frame("mean").T])
+
+
+def write_large(data: Path, cells: int, path: Path) -> None:
+    real, rng = load(data, "pbmc3k"), np.random.default_rng(0)
+    parts = np.array_split(rng.integers(real.n_obs, size=cells), 50)
+    counts = vstack([split_molecules(real.X[rows], 0.8, rng)[0] for rows in parts])
+    anndata.AnnData(counts, var=real.var).write_h5ad(path)
+
+
+def _large(options: argparse.Namespace, folder: Path) -> Iterator[tuple[str, float]]:
+    counts, output = folder / "counts.h5ad", folder / "out.h5ad"
+    apart(write_large, options.data, options.cells, counts)  # a child's peak memory counts from its parent's
+    commands = {"denota": (sys.executable, "-m", "denota", "denoise", counts, "-o", output, "--no-report")}
+    if "magic" in options.peers:
+        commands["magic"] = (options.peers_python, PEERS / "denoise_magic.py", counts, output)
+    for name, command in commands.items():
+        yield from zip((f"{name} seconds", f"{name} GB"), whole_process(*command), strict=False)
+        output.unlink()
+    if "scvi" in options.peers:
+        yield from scvi_seconds(options.peers_python, counts, epochs=2).items()
+
+
+def large(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
+    return pd.DataFrame({f"{options.cells:,} cells": dict(_large(options, folder))})
+
+
+def main() -> None:
+    parts = {"scores": scores, "speed": speed, "large": large}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--method", default="denota")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--cells", type=int, default=20_000)
+    parser.add_argument("--peers", nargs="+", choices=["magic", "scvi"], default=["magic", "scvi"])
+    parser.add_argument("--peers-python", type=Path, help="of an environment with magic-impute and scvi-tools")
+    parser.add_argument("--scratch", type=Path, help="where large files go for a while")
+    options = parser.parse_args()
+    options.peers = options.peers if options.peers_python else []
+    with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
+        print(parts[options.part](options, Path(folder)).round(5).to_string())
+
+
+if __name__ == "__main__":
+    main()
