@@ -5,8 +5,8 @@
     python benchmarks/denoising.py large  --data DIR [--cells 20000] [--peers magic scvi] [--peers-python PATH]
 
 `speed` times training and denoising on the suite, without imports and files. `large` times whole processes on cells of
-pbmc3k that were resampled and thinned. scVI runs a few epochs, and its time is that of an epoch times the epochs that it
-would choose, without its start-up and its output.
+pbmc3k that were resampled and thinned. scVI runs a few epochs, and its time is that of an epoch times the epochs that
+it would choose, without its start-up and its output.
 """
 
 import argparse

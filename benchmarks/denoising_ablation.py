@@ -4,7 +4,6 @@ Each row takes one part out, by patching it, and gives the scores of `denoising_
 """
 
 import argparse
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +21,7 @@ from denota.nn import split_autoencoder
 from denota.nn.dense import Dense
 
 POSTERIOR, FIT, TRAIN_ENCODER = posterior.Posterior.of, default.METHOD.fit, default.train_encoder
+LEVELS_ONLY = torch.tensor([[0], [0], [0], [1]])
 
 
 def principal_components(counts, tuning, widths, max_steps, runtime):
@@ -32,13 +32,15 @@ def principal_components(counts, tuning, widths, max_steps, runtime):
     return replace(encoder, layers=[Dense(axes.T.contiguous(), torch.zeros(widths[-1]))]), []
 
 
-def posterior_with(change: Callable):
-    """Changed for tuning too, so that the other parts can make up for the loss."""
-    return patch.object(posterior.Posterior, "of", lambda *arguments: change(POSTERIOR(*arguments)))
+def zeroed(*names: str, levelled: bool = True):
+    """Taken out in tuning too, so that the other parts can make up for the loss."""
 
+    def without(*arguments):
+        whole = POSTERIOR(*arguments)
+        changes = {name: 0 * getattr(whole, name) for name in names}
+        return replace(whole, **changes, levels=whole.levels if levelled else torch.ones_like(whole.levels))
 
-def zeroed(*names: str):
-    return posterior_with(lambda whole: replace(whole, **{name: 0 * getattr(whole, name) for name in names}))
+    return patch.object(posterior.Posterior, "of", without)
 
 
 def remembering_encoders():
@@ -56,13 +58,16 @@ def remembering_encoders():
 
 def variants() -> dict[str, list]:
     same = remembering_encoders()
-    one_dispersion = patch.object(posterior.Posterior, "of", lambda trust, residuals: POSTERIOR(trust, 0 * residuals))
+    one_dispersion = patch.object(
+        posterior.Posterior, "of", lambda trust, residuals: POSTERIOR(trust, residuals * LEVELS_ONLY)
+    )
     unfinished = replace(default.METHOD, fit=lambda *arguments: replace(FIT(*arguments), complete=None))
     return {
         "The whole method": [same],
-        "No posterior": [same, zeroed("dispersions", "constant", "burst")],
+        "No posterior": [same, zeroed("dispersions", "constant", "burst", levelled=False)],
         "One dispersion for all genes": [same, one_dispersion],
-        "No burst term": [same, zeroed("burst")],
+        "No burst term": [same, zeroed("burst", levelled=False)],
+        "Bursts count towards a gene's level": [same, zeroed(levelled=False)],
         "No constant term": [same, zeroed("constant")],
         "A flat prior on the loadings": [
             same,

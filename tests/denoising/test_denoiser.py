@@ -85,7 +85,7 @@ def test_a_burst_stays_in_its_cell():
     counts[:, 150] = 0
     counts[[3, 110, 257], 150] = 60
     gene = Denoiser().fit(adata := from_counts(counts)).transform(adata)[:, 150]
-    assert gene[[3, 110, 257]].min() > 40
+    assert gene[[3, 110, 257]].min() > 45
     assert np.delete(gene, [3, 110, 257]).sum() < 0.1 * 180
 
 

@@ -10,7 +10,6 @@ import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from denota.denoising.summaries import cell_totals
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
@@ -100,20 +99,6 @@ class Method:
     summary: str
     """What the method does, in a sentence for the model file and the report."""
     abilities: Abilities = field(default_factory=Abilities)
-
-
-def entries(counts: csr_matrix, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """The stored entries: their positions in the flattened dense matrix, their genes and their values."""
-    genes = counts.indices.astype(np.int64)
-    positions = genes + np.repeat(np.arange(counts.shape[0]) * counts.shape[1], np.diff(counts.indptr))
-    values = torch.tensor(counts.data, device=device)
-    return torch.from_numpy(positions).to(device), torch.from_numpy(genes).to(device), values
-
-
-def to_depth(means: Tensor, block: Block) -> Tensor:
-    """Scale each cell's `means`, in place, to its observed total."""
-    factors = means.new_tensor(cell_totals(block.counts)) / means.sum(1).clamp(min=1e-20)
-    return means.mul_(factors[:, None])
 
 
 def require_positive(settings: Any, *names: str) -> None:

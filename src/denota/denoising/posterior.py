@@ -17,7 +17,7 @@ import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from denota.denoising.contract import CHUNK_ROWS, Sample, entries
+from denota.denoising.contract import CHUNK_ROWS, Sample
 from denota.denoising.summaries import cell_totals
 from denota.nn.optimisers import AdamW
 from denota.nn.runtime import Runtime
@@ -45,36 +45,52 @@ class Trust(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Posterior:
     dispersions: Tensor
+    levels: Tensor
+    """The share of each gene that does not come in bursts. Only that is expected of other cells."""
     constant: Tensor
     burst: Tensor
 
     @classmethod
     def of(cls, trust: Trust, residuals: Tensor) -> Self:
         """For genes with these `residuals`, from `measure_residuals`."""
-        excess, linear, quadratic = residuals
+        excess, linear, quadratic, levels = residuals
         own = (excess - trust.constant * linear).clamp(min=0)
         pooled = (own + trust.typical_dispersion * trust.shrinkage) / (quadratic + trust.shrinkage)
-        return cls(trust.dispersion_scale * pooled, trust.constant, trust.burst)
+        return cls(trust.dispersion_scale * pooled, levels, trust.constant, trust.burst)
 
-    def at(self, means: Tensor, counts: Tensor) -> Tensor:
-        """The posterior means of entries, one for each of `dispersions`."""
-        odds = self.dispersions * means + self.constant + self.burst * _surprise(means, counts)
-        return (means + odds * counts) / (1 + odds)
+    def odds(self, means: Tensor, counts: Tensor) -> Tensor:
+        """Of some entries, one for each of `dispersions`."""
+        return self.dispersions * means + self.constant + self.burst * _surprise(means, counts)
 
     def update(self, means: Tensor, counts: csr_matrix) -> Tensor:
-        """Turn the prior `means` (cells, genes) into posterior ones, in place."""
-        positions, genes, values = entries(counts, means.device)
-        observed = replace(self, dispersions=self.dispersions.take(genes)).at(means.take(positions), values)
-        means /= torch.addcmul(1 + self.constant, means, self.dispersions)
-        return means.put_(positions, observed)
+        """Turn the prior `means` (cells, genes) into posterior ones, in place, at each cell's observed depth.
+
+        A cell keeps the trusted part of each count. The rest of its molecules are dealt out again by the prior.
+        """
+        positions, genes, values = _entries(counts, means.device)
+        expected, cells = means.take(positions) * self.levels.take(genes), positions // means.shape[1]
+        doubt = 1 / (1 + replace(self, dispersions=self.dispersions.take(genes)).odds(expected, values))
+        means.div_(torch.addcmul((1 + self.constant) / self.levels, means, self.dispersions))
+        means.put_(positions, doubt * expected)
+        dealt = means.new_zeros(len(means)).index_add_(0, cells, doubt * values)
+        means *= (dealt / means.sum(1).clamp(min=1e-20))[:, None]
+        return means.put_(positions, (1 - doubt) * values, accumulate=True)
 
     def store(self) -> dict[str, np.ndarray]:
         return {f"posterior.{name}": value.cpu().numpy() for name, value in vars(self).items()}
 
     @classmethod
     def load(cls, arrays: Mapping[str, np.ndarray], device: torch.device) -> Self:
-        names = ("dispersions", "constant", "burst")
+        names = ("dispersions", "levels", "constant", "burst")
         return cls(*(torch.tensor(arrays[f"posterior.{name}"], device=device) for name in names))
+
+
+def _entries(counts: csr_matrix, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """The stored entries: their positions in the flattened dense matrix, their genes and their values."""
+    genes = counts.indices.astype(np.int64)
+    positions = genes + np.repeat(np.arange(counts.shape[0]) * counts.shape[1], np.diff(counts.indptr))
+    values = torch.tensor(counts.data, device=device)
+    return torch.from_numpy(positions).to(device), torch.from_numpy(genes).to(device), values
 
 
 def _surprise(means: Tensor, counts: Tensor) -> Tensor:
@@ -82,19 +98,21 @@ def _surprise(means: Tensor, counts: Tensor) -> Tensor:
 
 
 def measure_residuals(prior: Prior, counts: csr_matrix, cells: np.ndarray, device: torch.device) -> Tensor:
-    """Three sums (3, genes) over `cells`, each weighted by `1 / (1 + m)`: the variance beyond Poisson, `m` and `m²`."""
-    excess, linear, total = torch.zeros(3, counts.shape[1], device=device)
+    """Four rows of genes: the variance beyond Poisson, `m` and `m²`, as sums over `cells` weighted by `1 / (1 + m)`,
+    and the share of the gene that does not come in bursts."""
+    excess, linear, total, bursts = torch.zeros(4, counts.shape[1], device=device)
     for rows in _chunks(cells):
         means = prior(rows)
-        positions, genes, values = entries(counts[rows], device)
+        positions, genes, values = _entries(counts[rows], device)
         expected = means.take(positions)
         # Bursts have their own term in the odds, and would otherwise make their gene look dispersed in every cell.
-        weights = (1 + expected) * (1 + _surprise(expected, values) / 10)
-        excess.index_add_(0, genes, values * ((values - 1).clamp(min=0) - 2 * expected) / weights)
+        ordinary = 1 / (1 + _surprise(expected, values) / 10)
+        excess.index_add_(0, genes, ordinary * values * ((values - 1).clamp(min=0) - 2 * expected) / (1 + expected))
+        bursts.index_add_(0, genes, (1 - ordinary) * (values - expected))
         total += means.sum(0)
         linear += means.div_(means + 1).sum(0)
     quadratic = (total - linear).clamp(min=0)
-    return torch.stack([excess + quadratic, linear, quadratic])
+    return torch.stack([excess + quadratic, linear, quadratic, (1 - bursts / total.clamp(min=1)).clamp(min=0.02)])
 
 
 def tune_posterior(prior: Prior, sample: Sample, runtime: Runtime) -> tuple[Trust, Posterior]:
@@ -109,7 +127,10 @@ def tune_posterior(prior: Prior, sample: Sample, runtime: Runtime) -> tuple[Trus
     def loss(step: int) -> Tensor:
         batch = torch.tensor(rng.integers(len(genes), size=TUNING_BATCH), device=device)
         means, counts, held_out, exposure, weights = table.index_select(0, batch).T.contiguous()
-        rates = Posterior.of(Trust(*logs.exp()), residuals.index_select(1, genes.take(batch))).at(means, counts)
+        posterior = Posterior.of(Trust(*logs.exp()), residuals.index_select(1, genes.take(batch)))
+        means = means * posterior.levels
+        odds = posterior.odds(means, counts)
+        rates = (means + odds * counts) / (1 + odds)
         return (weights * (exposure * rates - held_out * (rates + 1e-9).log())).mean()
 
     rate = one_cycle(0.25, TUNING_STEPS, warm_up=0.05)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from denota.denoising.contract import Block, Fitted, Method, Sample, require_positive, to_depth
+from denota.denoising.contract import Block, Fitted, Method, Sample, require_positive
 from denota.denoising.evidence import CURVE_COLUMNS
 from denota.denoising.summaries import cell_totals, gene_totals, scale_cells
 from denota.errors import DenotaError
@@ -64,7 +64,8 @@ class Network:
         return self.layers[-1](hidden).clamp(math.log(1e-5), math.log(1e6))
 
     def expect(self, block: Block, embedding: Tensor) -> Tensor:
-        return to_depth(self.log_means(self.decode(embedding)).exp_() * self.found, block)
+        shares = (self.log_means(self.decode(embedding)) + self.found.log()).softmax(1)
+        return shares * shares.new_tensor(cell_totals(block.counts))[:, None]
 
     def _through(self, values: Tensor, depths: range, training: bool) -> Tensor:
         for depth in depths:

@@ -9,7 +9,7 @@ import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample, require_positive, to_depth
+from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample, require_positive
 from denota.denoising.evidence import CURVE_COLUMNS
 from denota.denoising.posterior import Posterior, Prior, measure_residuals, tune_posterior
 from denota.denoising.summaries import cell_totals, gene_totals, variable_genes
@@ -173,7 +173,7 @@ class Restorer:
 
     def expect(self, block: Block, embedding: Tensor) -> Tensor:
         means = self.model.means(embedding / self.model.variances.sqrt(), block.batches, cell_totals(block.counts))
-        return to_depth(self.posterior.update(means, block.counts), block)
+        return self.posterior.update(means, block.counts)
 
     def embed(self, block: Block) -> Tensor:
         """Each direction is as long as the log expression of a typical gene varies along it."""
