@@ -193,10 +193,20 @@ def test_the_command_denoises_first_and_writes_its_tables(cli, tmp_path):
     assert cli(*arguments).status == 2
 
 
-def test_a_layer_of_a_few_genes_is_not_taken_for_the_loss_of_the_others(adata):
-    cells = adata.copy()
-    cells.layers["denoised"][:, 5:] = 0
-    cells.var["denoised"] = np.arange(cells.n_vars) < 5
+def test_a_denoised_file_gives_the_same_as_denoising_now(tmp_path):
+    cells = simulate()
+    now = denota.compare(cells, groupby="cell_type", batch="batch", max_cells=150)
+    denota.denoise(cells, batch="batch")
+    cells.write_h5ad(tmp_path / "denoised.h5ad")
+    stored = denota.compare(tmp_path / "denoised.h5ad", groupby="cell_type", max_cells=150)
+    assert "read from the layer" in stored.methods
+    assert stored.evidence.verdict == now.evidence.verdict
+    pd.testing.assert_frame_equal(stored.markers, now.markers, atol=1e-4)
+
+
+def test_a_layer_of_a_few_genes_is_not_taken_for_the_loss_of_the_others():
+    cells = simulate()
+    denota.denoise(cells, genes=["GEN1X", "GEN2X"])
     found = denota.compare(cells, groupby="cell_type")
     assert set(significant(found).query("effect_before > 2")["status"]) == {"kept"}
 

@@ -9,6 +9,8 @@ from denota.denoising.evidence import Evidence
 
 MATRICES = ("original", "denoised")
 SIGNIFICANT = 0.05
+ARI_NOISE = 0.05
+"""About how far the seed alone moves the agreement of a clustering."""
 
 
 @dataclass(eq=False, repr=False)
@@ -66,7 +68,7 @@ class Comparison:
         ]
         if self.labels is not None:
             before, after = agreement["ari"][self.labels][["original", "denoised_equal"]]
-            change = "about as well" if abs(after - before) <= 0.02 else "better" if after > before else "worse"
+            change = "about as well" if abs(after - before) <= ARI_NOISE else "better" if after > before else "worse"
             sentences.append(
                 f"At that number, clusters match {self.labels!r} {change} after denoising: ARI {before:.2f} before, "
                 f"{after:.2f} after."

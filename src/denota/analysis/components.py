@@ -15,7 +15,7 @@ Values: TypeAlias = csr_matrix | np.ndarray
 """Cells by genes: sparse as observed, dense as denoised."""
 
 VARIABLE_GENES = 2000
-SELECTION_CELLS = 5000
+SELECTION_CELLS = 4000
 """Variable genes are chosen on at most this many cells, because scanpy makes copies of them."""
 DEPTH = 10_000
 """The total of a normalised cell."""
@@ -36,7 +36,8 @@ def variable_genes(normalised: Values) -> np.ndarray:
     """The positions of the genes that vary most for their mean."""
     if normalised.shape[1] <= VARIABLE_GENES:
         return np.arange(normalised.shape[1])
-    cells = scanpy.AnnData(logged(normalised[:: -(-normalised.shape[0] // SELECTION_CELLS)]))
+    rows = np.linspace(0, normalised.shape[0] - 1, min(normalised.shape[0], SELECTION_CELLS)).round().astype(int)
+    cells = scanpy.AnnData(logged(normalised[rows]))
     genes = scanpy.pp.highly_variable_genes(cells, n_top_genes=VARIABLE_GENES, inplace=False)
     return np.flatnonzero(genes["highly_variable"])
 

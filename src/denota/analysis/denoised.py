@@ -13,7 +13,7 @@ from denota.denoising.summaries import gene_totals
 from denota.options import ReadOptions
 
 LAYER = "denoised"
-BLOCK_CELLS = 2048
+BLOCK_CELLS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,12 @@ def find_denoised(
     from denota.denoising.denoiser import Denoiser
 
     model = Denoiser(method or "denota", seed=seed, device=device, progress=progress).fit(cells, batch=batch)
-    source = f"Counts were denoised by the method {model.method!r}{reason}."
-    return Denoised(lambda index: model.transform(cells.subset(index)), model.evidence_, source)
+    bound = model.bind(cells)
+
+    def rows(index: np.ndarray) -> np.ndarray:
+        return replace(bound, batches=bound.batches[index])(range(len(index)), cells.take(index)).means
+
+    return Denoised(rows, model.evidence_, f"Counts were denoised by the method {model.method!r}{reason}.")
 
 
 def _covers(layer: Cells, cells: Cells) -> bool:

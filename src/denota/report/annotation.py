@@ -17,9 +17,9 @@ from denota.report.style import BLUE, GREY, ORANGE, colours_of, largest, only_la
 DOT_PLOT_GENES = 60
 STATUS_COLOURS = {"ok": GREY, "ambiguous": ORANGE, "novel": BLUE, "low_counts": "black"}
 DOUBTS = {
-    "ambiguous": "could be more than one type",
-    "novel": "like no type of the reference, and labelled Unknown",
-    "low_counts": "too shallow to judge, and labelled Unknown",
+    "ambiguous": "Ambiguous: {}, which could be more than one type.",
+    "novel": "Novel: {}, like no type of the reference and labelled Unknown.",
+    "low_counts": "Low counts: {}, too shallow to judge and labelled Unknown.",
 }
 
 
@@ -38,9 +38,8 @@ def embedding(annotation: Annotation, cells: pd.DataFrame, layout: str, columns:
     """The mapped `cells`, in a panel for each of `columns`."""
     of_types = dict.fromkeys(["label", "best_guess", "cluster_label"], colours_of(annotation.probabilities.columns))
     palettes = of_types | {"status": STATUS_COLOURS}
-    limits = {"confidence": (0, 1)}
     panels = [
-        Panel(name.capitalize(), name, palette=palettes.get(name, {}), limits=limits.get(name, (None, None)))
+        Panel(name.capitalize(), name, palette=palettes.get(name, {}), probability=name == "confidence")
         for name in columns
     ]
     space = "type probabilities" if annotation.embedding is None else "embedding"
@@ -97,7 +96,7 @@ def markers(annotation: Annotation) -> Plot:
     ).sort_values(["source", "place"], ascending=[False, True])
     caption = (
         "Marker genes of the reference's types. Where labels are right, the query repeats the reference's pattern. "
-        "Colour is mean log expression as a share of the gene's highest in that panel."
+        "Colour is log expression as a share of the gene's highest in that panel."
     )
     return Plot("markers", "Reference markers", caption, expression, DotPlot(dots, groups, "Relative mean"))
 
@@ -111,7 +110,7 @@ def verdict(annotation: Annotation) -> list[str]:
         f"{trusted:,} of {counted(len(cells), 'cell')} ({trusted / len(cells):.1%}) have a label with no sign of doubt."
     ]
     sentences += [
-        f"{counted(statuses[status], 'cell')} ({statuses[status] / len(cells):.1%}): {meaning}."
+        meaning.format(f"{counted(statuses[status], 'cell')} ({statuses[status] / len(cells):.1%})")
         for status, meaning in DOUBTS.items()
         if statuses.get(status, 0)
     ]

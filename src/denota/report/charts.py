@@ -29,7 +29,7 @@ def _name_rows(axes: Axes, names: Sequence[object]) -> None:
 
 
 def _name_columns(axes: Axes, names: Sequence[object]) -> None:
-    upright = room_for(names) > 0.22
+    upright = room_for(names) > 0.22 or len(names) > 25
     axes.set_xticks(range(len(names)), [shown(name) for name in names], rotation=90 if upright else 0)
     axes.set_xlim(-0.5, len(names) - 0.5)
     axes.tick_params(axis="x", length=0)
@@ -206,7 +206,9 @@ class Scatter:
                 axes.set_xscale("log")
                 axes.xaxis.set_major_formatter("{x:,.0f}")
                 axes.minorticks_off()
-            axes.axline((1, 0 if self.against_zero else 1), (2, 0 if self.against_zero else 2), color="black", lw=0.6)
+                axes.axhline(0, color="black", linewidth=0.6)
+            else:
+                axes.axline((0, 0), slope=1, color="black", linewidth=0.6)
             axes.set(xlabel=x, ylabel=y)
         if self.kinds is not None:
             figure.legend(loc="outside upper center", ncols=3, markerscale=2, handletextpad=0, columnspacing=0.6)

@@ -9,11 +9,13 @@ from denota.analysis.layouts import LAYOUTS, check_layout, lay_out, sample_keepi
 from denota.errors import DenotaError, listing
 from denota.report import denoising
 from denota.report.charts import Bars, DotPlot, Heatmap, Lines, Scatter
-from denota.report.maps import MAP_CELLS, CellMap, Panel, drawn_cells
+from denota.report.maps import CellMap, Panel, drawn_cells
 from denota.report.page import Page, Table, counted
 from denota.report.plot import Plot
 from denota.report.style import MOST_GROUPS, colours_of, in_order
 
+MAP_CELLS = 2000
+"""Fewer than on other maps, as there are two layouts to compute."""
 MOST_MAPS = 6
 MOST_POINTS = 5000
 DOT_PLOT_GENES = 60
@@ -109,7 +111,7 @@ def markers(comparison: Comparison, grouping: str | None = None) -> Plot:
     found, table = _of(comparison.markers, comparison, grouping), _of(comparison.expression, comparison, grouping)
     if found.empty:
         raise DenotaError("No gene passed the filters, so there are no markers to draw.")
-    groups = in_order(table["group"])[:MOST_GROUPS]
+    groups = in_order(pd.concat([found["group"], table["group"]]).unique()[:MOST_GROUPS])
     leading = found.groupby("group").head(min(4, max(1, DOT_PLOT_GENES // len(groups))))
     genes = pd.Index([gene for group in groups for gene in leading["gene"][leading["group"] == group]]).unique()
     chosen = table[table["gene"].isin(genes) & table["group"].isin(groups)]

@@ -1,5 +1,6 @@
 """The figures and the page of `denoise`."""
 
+import numpy as np
 import pandas as pd
 
 from denota.denoising.evidence import Evidence
@@ -31,7 +32,7 @@ def gain(evidence: Evidence) -> Plot:
 
 
 def _telling_genes(evidence: Evidence) -> pd.DataFrame:
-    genes = evidence.genes.rename_axis("gene").reset_index()
+    genes = evidence.genes.rename_axis("gene").reset_index().fillna({"held_out": 0}).astype({"held_out": int})
     return genes[genes["held_out"] >= min(FEWEST_MOLECULES, max(genes["held_out"].max(), 1))]
 
 
@@ -42,10 +43,14 @@ def gene_gains(evidence: Evidence) -> Plot:
         "gain_over_no_structure": "Gain over no structure (bits)",
         "gain_over_neighbours": "Gain over neighbour averaging (bits)",
     }
-    genes = _telling_genes(evidence).nlargest(MOST_GENES, "held_out")
+    telling = _telling_genes(evidence)
+    genes = telling.sample(min(len(telling), MOST_GENES), random_state=0)
     molecules, *gains = titles.values()
     chart = Scatter(genes.rename(columns=titles), [(molecules, y) for y in gains], against_zero=True)
-    caption = f"The {counted(len(genes), 'gene')} with the most held-out molecules. Above the line, denoising helps."
+    caption = (
+        f"{len(genes):,} of the {counted(len(telling), 'gene')} with enough held-out molecules to judge. Above the "
+        "line, denoising helps."
+    )
     return Plot("gene_gains", "Gain for each gene", caption, evidence.genes.rename_axis("gene").reset_index(), chart)
 
 
@@ -56,15 +61,15 @@ def training_curves(evidence: Evidence) -> Plot:
 
 
 def page(evidence: Evidence, method: str) -> Page:
-    genes = _telling_genes(evidence).sort_values("gain_over_no_structure", ascending=False)
-    harmed = genes[genes["gain_over_no_structure"] < 0][::-1]
+    genes = _telling_genes(evidence)
+    # Ranked by the gain alone, the lists would hold only the genes whose gain is least certain.
+    weight = genes["gain_over_no_structure"] * np.sqrt(genes["held_out"])
+    best, worst = weight[weight > 0].nlargest(10).index, weight[weight < 0].nsmallest(10).index
     parts: list[Plot | Table] = [
         gain(evidence),
         gene_gains(evidence),
-        Table(
-            "Genes that gain most", "In bits for each held-out molecule.", genes[~genes.index.isin(harmed.index)][:10]
-        ),
-        Table("Genes that lose most", "Prefer the observed counts of these.", harmed.head(10)),
+        Table("Genes that gain most clearly", "In bits for each held-out molecule.", genes.loc[best]),
+        Table("Genes that lose most clearly", "With few held-out molecules, a loss can be chance.", genes.loc[worst]),
     ]
     if len(evidence.curves):
         parts.append(training_curves(evidence))

@@ -30,8 +30,8 @@ class Panel:
     y: str = "layout_2"
     palette: Mapping[str, str] = field(default_factory=dict)
     """For names that must keep their colour from one figure to the next. Any other name is then grey."""
-    limits: tuple[float | None, float | None] = (None, None)
-    """The ends of the colour scale, for a measurement."""
+    probability: bool = False
+    """Whether the column is a confidence: it then runs from 0 to 1, and doubt is the bright end."""
 
 
 @dataclass(frozen=True)
@@ -121,12 +121,14 @@ class CellMap:
             for key, cells in self._groups(panel):
                 axes.scatter(cells[panel.x], cells[panel.y], color=key.colour if key else GREY, **style)
             backing = {"boxstyle": "round,pad=0.12", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
-            for mark, x, y in self._marks(panel):
-                axes.text(x, y, mark, ha="center", va="center", fontsize=6.5, weight=700, bbox=backing, in_layout=False)
+            look: Any = {"ha": "center", "fontsize": 6.5, "weight": "bold", "bbox": backing, "in_layout": False}
+            for mark, x, y in self._marks(panel):  # a little above, so as not to hide a group of a few cells
+                axes.annotate(mark, (x, y), (0, 4), textcoords="offset points", **look)
         else:
             shades = self.cells[panel.colour].astype(float)
             drawn = axes.scatter(self.cells[panel.x], self.cells[panel.y], c=shades, cmap="viridis", **style)
-            drawn.set_clim(*panel.limits)
+            if panel.probability:
+                drawn.set(cmap="viridis_r", clim=(0, 1))
             figure.colorbar(drawn, ax=axes, shrink=0.5, pad=0.01)
         axes.set(title=shown(panel.title), xticks=[], yticks=[], xlabel=f"{self.layout} 1", ylabel=f"{self.layout} 2")
 
@@ -154,7 +156,7 @@ class CellMap:
             values = cells[panel.colour].astype(float).round(4)
             shades = values.astype(object).where(np.isfinite(values), None).tolist()
             marker |= {"color": shades, "colorscale": "Viridis", "colorbar": {"thickness": 10, "len": 0.5}}
-            marker["cmin"], marker["cmax"] = panel.limits
+            marker |= {"reversescale": True, "cmin": 0, "cmax": 1} if panel.probability else {}
         x, y = (cells[axis].astype(float).round(3).tolist() for axis in (panel.x, panel.y))
         return {"x": x, "y": y, "text": hover[cells.index].tolist(), "marker": marker, "meta": key and key.label}
 

@@ -47,11 +47,20 @@ class Page:
             page=self,
             parts=parts,
             record=record,
+            settings=_flat(record["settings"]),
             warnings=list(dict.fromkeys([*record.get("warnings", []), *self.warnings])),
             figures=figures.name,
             plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8") if has_map else "",
         )
         report.write_text(text, "utf-8", errors="replace")
+
+
+def _flat(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that have a value, with those of nested groups among them."""
+    flat = {}
+    for name, value in settings.items():
+        flat |= _flat(value) if isinstance(value, dict) else {} if value in (None, [], ()) else {name: value}
+    return flat
 
 
 def _plot_part(plot: Plot, figures: Path) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def verdict(audit: Audit) -> list[str]:
     if len(weak := audit.types.index[audit.types["recall"] < 0.8]):
         sentences.append(f"It recalls under 80% of the cells of {listing(weak)}.")
     if len(audit.suspects):
-        sentences.append(f"The label of {counted(len(audit.suspects), 'cell')} looks wrong.")
+        sentences.append(f"It doubts the label of {counted(len(audit.suspects), 'cell')}.")
     return sentences
 
 

@@ -1,4 +1,4 @@
-const MARK = { showarrow: false, bgcolor: "#ffffffd9", borderpad: 1, font: { size: 11, weight: 700 } };
+const MARK = { showarrow: false, yshift: 12, bgcolor: "#ffffffd9", borderpad: 1, font: { size: 11, weight: 700 } };
 
 for (const map of document.querySelectorAll(".map")) {
   const panels = JSON.parse(map.querySelector("script").textContent);
