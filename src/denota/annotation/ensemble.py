@@ -10,7 +10,7 @@ from torch import Tensor
 
 from denota.annotation.sampling import draw_weights
 from denota.io.model_file import Arrays
-from denota.nn.classifying_autoencoder import POWER, ClassifyingAutoencoder, fit_autoencoder
+from denota.nn.classifying_autoencoder import ClassifyingAutoencoder, fit_autoencoder, take_root
 from denota.nn.corruptions import Corruption
 from denota.nn.runtime import Runtime
 
@@ -26,10 +26,10 @@ FEWEST_GENES = 200
 """No member is cut below this, as a short gene panel has none to spare."""
 
 
-def roots_of(counts: csr_matrix) -> Tensor:
-    """The networks' input (cells, genes) for a block."""
-    values = counts.data ** np.float32(POWER)
-    return torch.from_numpy(csr_matrix((values, counts.indices, counts.indptr), shape=counts.shape).toarray())
+def dense_and_roots(counts: csr_matrix) -> tuple[Tensor, Tensor]:
+    """A block as counts and as the networks' input, each (cells, genes)."""
+    dense = torch.from_numpy(counts.toarray())
+    return dense, take_root(dense)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +64,14 @@ class Ensemble:
         codes = [member.encode(roots[:, : len(member.centre)], measured[: len(member.centre)]) for member in members]
         logits = torch.stack([member.classify(code) for member, code in zip(members, codes, strict=True)])
         return (logits - logits.mean(2, keepdim=True)).cpu(), torch.cat(codes, 1).cpu()
+
+    def run_held_out(self, roots: Tensor, folds: np.ndarray) -> Tensor:
+        """The logits (cells, types) of reference cells, each from the one member that never saw it."""
+        logits = torch.zeros(len(folds), len(self.members[0].classifier_bias))
+        for number, member in enumerate(self.members):
+            rows = torch.from_numpy(np.flatnonzero(folds == number))
+            logits[rows] = replace(self, members=[member]).run(roots[rows])[0][0]
+        return logits
 
 
 def train_members(

@@ -19,7 +19,7 @@ SAMPLE_CELLS = 5_000
 """The most cells from which the first phase learns about a query."""
 UNKNOWN = "Unknown"
 STATUSES = ["ok", "ambiguous", "novel", "low_counts"]
-SURE = 0.9
+SURE = 0.92
 """The least confidence of a cell whose status is `ok`."""
 MOST_PLAUSIBLE = 4
 

@@ -6,7 +6,7 @@ common each type is. The more a query differs from the reference, the more they 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -16,12 +16,22 @@ from denota.nn.classifying_autoencoder import POWER
 Networks = Callable[[Tensor], Tensor]
 """From roots (cells, genes) to logits (cells, types)."""
 
-ROUNDS = 4
-SMOOTHING = 0.5
-"""How far the networks' logits move towards what the principal components alone predict of them."""
-LOCATION_WEIGHTS = (0.4, 1.0)
-"""The weight of a type's location while the gene factors still move, and in the last round."""
-PROPORTION_WEIGHT = 0.6
+
+@dataclass(frozen=True)
+class Round:
+    """How much each source counts beside the networks, for a query that differs fully from the reference."""
+
+    location: float
+    proportion: float
+    smoothing: float
+    """How far the networks' logits move towards what the principal components alone predict of them."""
+    updates: int
+
+
+# Proportions and smoothing favour whichever type leads, so they wait until the gene factors have settled.
+ROUNDS = (*[Round(0.4, 0.3, 0.0, updates=3)] * 3, Round(0.55, 0.9, 0.6, updates=5))
+TAIL = 40.0
+"""A location counts less than linearly against a cell beyond this many nats."""
 IGNORED_SPREAD = 0.3
 """Log factors of about this size do not disturb the networks, and are as likely to come from wrong labels."""
 
@@ -47,7 +57,7 @@ class Locations:
     def evidence(self, positions: Tensor) -> Tensor:
         """Log likelihoods (cells, types), with heavy tails so that a distant cell can still belong to a type."""
         fit = positions @ self.slopes + self.intercepts
-        return -10 * torch.log1p((fit.amax(1, keepdim=True) - fit) * self.support / 10)
+        return -TAIL * torch.log1p((fit.amax(1, keepdim=True) - fit) * self.support / TAIL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,40 +70,44 @@ class Refinement:
     trend: Tensor
     """From a position to the logits that are typical there (components, types)."""
     mean_logits: Tensor
-    locations: Locations | None = None
-    location_weight: float = 0.0
-    proportions: Tensor | float = 0.0
+    locations: Locations
+    proportions: Tensor
+    """The log of how much commoner each type is in the query than it was in training."""
+    weights: Round
 
     def combine(self, logits: Tensor, positions: Tensor) -> Tensor:
         """Refined logits, from those that the networks give for `roots * gene_scale`."""
-        refined = logits.lerp(positions @ self.trend + self.mean_logits, SMOOTHING * self.shift) + self.proportions
-        if self.locations is None:
-            return refined
-        return refined + self.location_weight * self.locations.evidence(positions)
+        smoothed = logits.lerp(positions @ self.trend + self.mean_logits, self.weights.smoothing * self.shift)
+        structure = (
+            self.weights.location * self.locations.evidence(positions) + self.weights.proportion * self.proportions
+        )
+        return smoothed + (0.3 + 0.7 * self.shift) * structure
 
 
 def fit_refinement(
-    networks: Networks, roots: Tensor, positions: Tensor, reference: ReferenceSummary, shift: float | None = None
+    networks: Networks,
+    counts: Tensor,
+    roots: Tensor,
+    positions: Tensor,
+    reference: ReferenceSummary,
+    shift: float | None,
 ) -> tuple[Refinement, Tensor]:
-    """The state for a sample of a query, and the sample's refined logits. `shift` is measured unless it is given."""
-    platform = _Platform(roots, reference)
+    """The state for a sample of a query, and the networks' logits under it. `shift` is measured unless given."""
+    platform = _Platform(counts, reference)
     refined = networks(roots)
-    for number in range(ROUNDS):
+    for weights in ROUNDS:
         log_factors, measured = platform.estimate(refined.softmax(1))
         gene_scale = (-POWER * log_factors).exp()
         logits = networks(roots * gene_scale)
         trend = positions.T @ logits / positions.square().sum(0).clamp_min(1e-3)[:, None]
-        state = Refinement(measured if shift is None else shift, gene_scale, trend, logits.mean(0))
-        weight = LOCATION_WEIGHTS[number == ROUNDS - 1] * (0.2 + 0.8 * state.shift)
-        for _ in range(2):
-            # Sharpened, or the doubts of many cells would drag a rare type's location towards them.
-            membership = (2 * refined).softmax(1)
+        settled = measured if shift is None else shift, gene_scale, trend, logits.mean(0)
+        for _ in range(weights.updates):
+            membership = refined.softmax(1)
             # The floor keeps a rare type within reach of its cells.
-            proportions = PROPORTION_WEIGHT * ((membership.mean(0) + 0.02) / (reference.prior + 0.02)).log()
-            locations = _locate(positions, membership)
-            state = replace(state, locations=locations, location_weight=weight, proportions=proportions)
+            proportions = ((membership.mean(0) + 0.02) / (reference.prior + 0.02)).log()
+            state = Refinement(*settled, _locate(positions, membership), proportions, weights)
             refined = state.combine(logits, positions)
-    return state, refined
+    return state, logits
 
 
 def _locate(positions: Tensor, membership: Tensor) -> Locations:
@@ -109,15 +123,14 @@ class _Platform:
 
     PSEUDOCOUNT = 3.0
 
-    def __init__(self, roots: Tensor, reference: ReferenceSummary) -> None:
-        counts = roots ** (1 / POWER)
+    def __init__(self, counts: Tensor, reference: ReferenceSummary) -> None:
         totals = counts.sum(1, keepdim=True).clamp_min(1e-6)
         depth = totals.median().clamp(1, 2000)
-        self.counts = counts.mul_(depth / totals)
+        self.counts = counts * (depth / totals)
         self.observed, self.squares = self.counts.sum(0), self.counts.square().sum(0)
         self.profiles = reference.profiles * (depth / reference.profiles.sum(1, keepdim=True).clamp_min(1e-12))
         self.measured = reference.profiles.sum(0) > 0
-        self.reference_noise = 1 + len(roots) / reference.cells
+        self.reference_noise = 1 + len(counts) / reference.cells
 
     def estimate(self, membership: Tensor) -> tuple[Tensor, float]:
         """Each gene's log factor, shrunk by its own uncertainty, and how much of the disagreement is real."""

@@ -45,7 +45,7 @@ def _spread(sizes: np.ndarray, folds: int) -> np.ndarray:
 
 
 def draw_weights(codes: np.ndarray, batches: np.ndarray | None, prior: np.ndarray) -> np.ndarray:
-    """Each cell's chance of a draw: types by `prior`, and within a type its batches by the square root of their size."""
+    """Each cell's chance of a draw: types by `prior`, and a type's batches by the square root of their size."""
     weights = np.ones(len(codes))
     if batches is not None:
         _, group, sizes = np.unique(codes * (batches.max() + 1) + batches, return_inverse=True, return_counts=True)

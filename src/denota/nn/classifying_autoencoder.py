@@ -18,7 +18,7 @@ RECONSTRUCTION_WEIGHT = 10.0
 
 
 def take_root(counts: Tensor) -> Tensor:
-    # The logarithm and the exponential are vectorised where a general power is not; the floor keeps both off slow paths.
+    # Faster than a general power, and the floor keeps zeros off the logarithm's slow path.
     return counts.clamp_min(1e-30).log_().mul_(POWER).exp_()
 
 

@@ -6,17 +6,17 @@ import numpy as np
 import torch
 from scipy.sparse import csr_matrix, vstack
 
-from denota.annotation.calibration import Sharpness
-from denota.annotation.contract import Abilities, Fitted, HeldOut, Method, Query, Reference
-from denota.annotation.ensemble import MEMBERS, Ensemble, roots_of, train_members
+from denota.annotation.calibration import Calibration, Evidence
+from denota.annotation.contract import Abilities, Fitted, HeldOut, Method, Reference
+from denota.annotation.ensemble import MEMBERS, Ensemble, dense_and_roots, train_members
+from denota.annotation.ensemble_scorer import prepare_scorer
 from denota.annotation.gene_ranking import group_means, rank_genes
 from denota.annotation.query_space import principal_axes
 from denota.annotation.sampling import assign_folds, stratified
-from denota.annotation.ensemble_scorer import EnsembleScorer, prepare_scorer
-from denota.denoising.summaries import cell_totals, profiles
+from denota.denoising.summaries import profiles
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
-from denota.nn.classifying_autoencoder import standard_length, take_root
+from denota.nn.classifying_autoencoder import standard_length
 from denota.nn.runtime import Runtime
 
 RANKING_CELLS = 8_000
@@ -57,15 +57,15 @@ def _fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
 
     ensemble = Ensemble.load(arrays, np.ones(len(genes), bool), runtime.device)
     held = np.flatnonzero(folds >= 0)
-    logits = _held_out_logits(ensemble, counts[held], folds[held])
-    depths = torch.from_numpy(cell_totals(counts)[held])
-    sharpness = Sharpness.fit(logits, depths, torch.from_numpy(codes[held]), torch.ones(len(held)))
-    arrays["sharpness"] = np.array([sharpness.level, sharpness.slope])
+    dense, roots = dense_and_roots(counts[held])
+    evidence = Evidence(ensemble.run_held_out(roots, folds[held]), dense.sum(1))
+    calibration = Calibration.fit(evidence, torch.from_numpy(codes[held]), torch.ones(len(held)))
+    arrays["calibration"] = np.array([calibration.level, calibration.slope])
     arrays |= _describe_networks(ensemble, counts, codes, rng)
     kept = held[stratified(codes[held], settings.held_out_cells, rng)]
     if len(kept):
         arrays |= _replay_arrays(counts[kept], codes[kept], folds[kept])
-    return Fitted(genes, arrays, HeldOut(rows[held], (logits * sharpness(depths)).softmax(1).numpy()))
+    return Fitted(genes, arrays, HeldOut(rows[held], calibration(evidence).numpy()))
 
 
 def _read(
@@ -83,18 +83,10 @@ def _read(
     return genes, vstack([reference.match.project(block)[:, genes] for _, block in blocks], format="csr")
 
 
-def _held_out_logits(ensemble: Ensemble, counts: csr_matrix, folds: np.ndarray) -> torch.Tensor:
-    logits = torch.zeros(len(folds), len(ensemble.members[0].classifier_bias))
-    for number, member in enumerate(ensemble.members):
-        rows = np.flatnonzero(folds == number)
-        logits[rows] = Ensemble([member], ensemble.measured, ensemble.device).run(roots_of(counts[rows]))[0][0]
-    return logits
-
-
 def _describe_networks(ensemble: Ensemble, counts: csr_matrix, codes: np.ndarray, rng: np.random.Generator) -> Arrays:
     """The axes of the embedding, and how much each gene adds to each type's logit in cells of that type."""
     rows = stratified(codes, max(1000, 10 * (codes.max() + 1)), rng)
-    roots = standard_length(take_root(torch.from_numpy(counts[rows].toarray())))
+    roots = standard_length(dense_and_roots(counts[rows])[1])
     with torch.enable_grad():
         logits, embedded = ensemble.run(roots.requires_grad_())
         (slopes,) = torch.autograd.grad(logits.mean(0)[torch.arange(len(rows)), codes[rows]].sum(), roots)
@@ -114,14 +106,10 @@ def _replay_arrays(counts: csr_matrix, codes: np.ndarray, folds: np.ndarray) -> 
     return {f"held_out.{name}": part for name, part in parts.items()}
 
 
-def _prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime) -> EnsembleScorer:
-    return prepare_scorer(arrays, query, runtime)
-
-
 METHOD = Method(
     Settings,
     _fit,
-    _prepare,
+    prepare_scorer,
     "Counts of the genes that best tell each pair of types apart are raised to the power 0.35, each cell is scaled to "
     "a fixed length, and each gene is centred.",
     Abilities(streams=True, adapts=True, embeds=True, calibrates=True),
