@@ -13,13 +13,15 @@ import pandas as pd
 import scanpy
 from anndata import AnnData
 from scipy.sparse import csr_matrix
+from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from suite import load
 
 import denota
 from denota.analysis.graph import leiden_with_count, neighbour_graph
 
-LEIDEN_SEEDS = 5
+RUNS = 5
+"""A clustering's own seed moves its agreement by several points, so one says little."""
 
 
 def one_type(data: Path) -> np.ndarray:
@@ -87,10 +89,13 @@ def tutorial_components(values: csr_matrix | np.ndarray) -> np.ndarray:
     return scanpy.pp.pca(scanpy.pp.scale(csr_matrix(cells.X).toarray(), max_value=10), 30, svd_solver="randomized")
 
 
-def mean_ari(scores: np.ndarray, types: pd.Series, count: int) -> float:
-    """Leiden's own seed moves the index by several points, so one clustering says little."""
+def by_leiden(scores: np.ndarray, count: int) -> list:
     graph = neighbour_graph(scores)
-    return np.mean([adjusted_rand_score(types, leiden_with_count(graph, count, run)) for run in range(LEIDEN_SEEDS)])
+    return [leiden_with_count(graph, count, run) for run in range(RUNS)]
+
+
+def by_k_means(scores: np.ndarray, count: int) -> list:
+    return [KMeans(count, n_init=5, random_state=run).fit_predict(scores) for run in range(RUNS)]
 
 
 def agreement(data: Path, seed: int) -> Iterator[dict]:
@@ -100,9 +105,16 @@ def agreement(data: Path, seed: int) -> Iterator[dict]:
         found, types = denota.compare(adata, seed=seed), adata.obs["cell_type"]
         markers = " ".join(sorted(significant(found) & {"MS4A1", "LYZ", "NKG7"})) if name == "pbmc3k" else ""
         own, tutorial = found.scores.values(), map(tutorial_components, [adata.X, adata.layers["denoised"]])
-        trials = [("compare", own, types.nunique()), ("compare", own, found.clusters["original"].nunique())]
-        for recipe, spaces, count in [*trials, ("tutorial", tutorial, types.nunique())]:
-            before, after = (mean_ari(scores, types, count) for scores in spaces)
+        trials = [
+            ("compare", own, by_leiden, types.nunique()),
+            ("compare", own, by_leiden, found.clusters["original"].nunique()),
+            ("k-means", own, by_k_means, types.nunique()),
+            ("tutorial", tutorial, by_leiden, types.nunique()),
+        ]
+        for recipe, spaces, cluster, count in trials:
+            before, after = (
+                np.mean([adjusted_rand_score(types, run) for run in cluster(scores, count)]) for scores in spaces
+            )
             yield {
                 "data": name,
                 "recipe": recipe,
