@@ -57,7 +57,7 @@ class Page:
 
 def _flat(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings that have a value, with those of nested groups among them."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         flat |= _flat(value) if isinstance(value, dict) else {} if value in (None, [], ()) else {name: value}
     return flat
