@@ -12,7 +12,7 @@ import anndata
 import numpy as np
 
 CELLS = {"human1": 750, "human2": 200, "human3": 250, "human4": 150}
-GENES = 4400
+GENES = 4200
 
 full, rng = anndata.read_h5ad(sys.argv[1]), np.random.default_rng(0)
 rows = np.sort(

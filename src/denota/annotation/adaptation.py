@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import Self
 
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
+from scipy.sparse import csr_matrix
 
+from denota.annotation.arrays import group_means, softmax
 from denota.annotation.calibration import Evidence
+from denota.annotation.ensemble import roots_of
+from denota.annotation.platform_factors import ReferenceSummary
 from denota.annotation.query_space import QuerySpace
-from denota.annotation.refinement import Networks, ReferenceSummary, Refinement, fit_refinement
+from denota.annotation.refinement import Networks, Refinement, fit_refinement
+from denota.denoising.summaries import cell_totals
 
 COMPANY_WEIGHT = 0.25
 """The say of a cell's neighbourhood. A boundary that cuts through like cells is in doubt on both its sides."""
@@ -20,30 +24,32 @@ RARE = 0.02
 class Adaptation:
     space: QuerySpace
     refinement: Refinement
-    company: Tensor
+    company: np.ndarray
     """The mean probabilities (neighbourhoods, types) of each neighbourhood."""
-    rarity: Tensor
+    rarity: np.ndarray
     """Near 1 for a type that the networks seldom call with confidence, and near 0 for a common one."""
 
     @classmethod
     def fit(
-        cls, networks: Networks, counts: Tensor, roots: Tensor, reference: ReferenceSummary, shift: float | None = None
-    ) -> tuple[Self, Evidence, Tensor]:
+        cls, networks: Networks, counts: csr_matrix, reference: ReferenceSummary, shift: float | None = None
+    ) -> tuple[Self, Evidence, np.ndarray]:
         """The state, with the evidence for the sample's own cells and their neighbourhoods."""
+        roots = roots_of(counts)
         space = QuerySpace.fit(roots)
         positions, neighbourhoods = space.locate(roots)
         refinement, logits = fit_refinement(networks, counts, roots, positions, reference, shift)
-        company = space.pool(neighbourhoods, refinement.combine(logits, positions).softmax(1))
-        sureness, calls = logits.softmax(1).max(1)
-        shares = calls.bincount(sureness**4, logits.shape[1]) / len(logits)
-        state = cls(space, refinement, functional.normalize(company, p=1), 1 / (1 + (shares / RARE) ** 4))
-        return state, state.evidence(logits, counts.sum(1), positions, neighbourhoods), neighbourhoods
+        company = group_means(softmax(refinement.combine(logits, positions)), neighbourhoods, len(space.centres))
+        alone = softmax(logits)
+        shares = np.bincount(alone.argmax(axis=1), alone.max(axis=1) ** 4, logits.shape[1]) / len(logits)
+        state = cls(space, refinement, company, (1 / (1 + (shares / RARE) ** 4)).astype(np.float32))
+        return state, state.evidence(logits, cell_totals(counts), positions, neighbourhoods), neighbourhoods
 
-    def evidence(self, logits: Tensor, depths: Tensor, positions: Tensor, neighbourhoods: Tensor) -> Evidence:
+    def evidence(
+        self, logits: np.ndarray, depths: np.ndarray, positions: np.ndarray, neighbourhoods: np.ndarray
+    ) -> Evidence:
         """From the networks' logits for `roots * refinement.gene_scale`."""
         company = self.company[neighbourhoods] * (COMPANY_WEIGHT * self.refinement.shift)
         # The structure of a query would outvote a rare type, so a call of one stands as far as the networks are sure.
-        alone = logits.softmax(1)
-        sureness, calls = alone.max(1, keepdim=True)
-        reserved = company.lerp(alone, sureness * self.rarity[calls])
-        return Evidence(self.refinement.combine(logits, positions), depths, reserved)
+        alone = softmax(logits)
+        standing = (alone.max(axis=1) * self.rarity[alone.argmax(axis=1)])[:, None]
+        return Evidence(self.refinement.combine(logits, positions), depths, company + standing * (alone - company))

@@ -1,13 +1,12 @@
-"""Making confidence mean what it says, by replaying reference cells that a network never saw."""
+"""Making confidence mean what it says, on reference cells that a network never saw."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 from scipy.sparse import csr_matrix
-from torch import Tensor
 
+from denota.annotation.arrays import softmax, with_values
 from denota.denoising.summaries import cell_totals
 
 
@@ -15,9 +14,9 @@ from denota.denoising.summaries import cell_totals
 class Evidence:
     """What is known of some cells' types before calibration."""
 
-    logits: Tensor
-    depths: Tensor
-    reserved: Tensor | None = None
+    logits: np.ndarray
+    depths: np.ndarray
+    reserved: np.ndarray | None = None
     """Probability (cells, types) that is already given out. The logits share what is left."""
 
 
@@ -29,27 +28,27 @@ class Calibration:
     slope: float = 0.0
 
     @classmethod
-    def fit(cls, evidence: Evidence, truth: Tensor, weights: Tensor) -> Self:
+    def fit(cls, evidence: Evidence, truth: np.ndarray, weights: np.ndarray) -> Self:
         """The level, then the slope, under which each call's being right or wrong is likeliest."""
 
         def cost(candidate: Self) -> float:
-            confidence, calls = candidate(evidence).clamp(0.002, 0.998).max(1)
-            surprise = -torch.where(calls == truth, confidence, 1 - confidence).log() @ weights
+            probabilities = candidate(evidence)
+            confidence = probabilities.max(axis=1).clip(0.002, 0.998)
+            surprise = -np.log(np.where(probabilities.argmax(axis=1) == truth, confidence, 1 - confidence)) @ weights
             # A few cells, all called right, must not make every later call certain.
             return float(surprise) + 4 * candidate.level**2 + 100 * candidate.slope**2
 
-        level = min((cls(level) for level in np.linspace(-2, 1.5, 29).tolist()), key=cost).level
-        return min((cls(level, slope) for slope in np.linspace(-0.4, 0.4, 9).tolist()), key=cost)
+        rough = min((cls(step / 2) for step in range(-4, 4)), key=cost).level
+        level = min((cls(rough + step / 10) for step in range(-3, 4)), key=cost).level
+        return min((cls(level, step / 10) for step in range(-3, 4)), key=cost)
 
-    def __call__(self, evidence: Evidence) -> Tensor:
+    def __call__(self, evidence: Evidence) -> np.ndarray:
         """Probabilities (cells, types)."""
-        factors = (self.level + self.slope * (evidence.depths.clamp(10, 3000) / 300).log()).exp()
-        own = (evidence.logits * factors[:, None]).softmax(1)
-        return (
-            own
-            if evidence.reserved is None
-            else evidence.reserved + own * (1 - evidence.reserved.sum(1, keepdim=True)).clamp_min(0)
-        )
+        factors = np.exp(self.level + self.slope * np.log(evidence.depths.clip(10, 3000) / 300))
+        own = softmax(evidence.logits * factors[:, None])
+        if evidence.reserved is None:
+            return own
+        return evidence.reserved + own * (1 - evidence.reserved.sum(axis=1, keepdims=True)).clip(min=0)
 
 
 def thin_to(counts: csr_matrix, depths: np.ndarray, rng: np.random.Generator) -> csr_matrix:
@@ -58,4 +57,4 @@ def thin_to(counts: csr_matrix, depths: np.ndarray, rng: np.random.Generator) ->
     values, thinned = counts.data.copy(), np.flatnonzero(keep < 1)
     whole = (values[thinned] + rng.random(len(thinned))).astype(np.int64)
     values[thinned] = rng.binomial(whole, keep[thinned])
-    return csr_matrix((values, counts.indices, counts.indptr), shape=counts.shape)
+    return with_values(counts, values)

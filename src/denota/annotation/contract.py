@@ -115,6 +115,8 @@ class Abilities:
     embeds: bool = False
     calibrates: bool = False
     """Its scorer has a `replay`: a `Replay`, or None for a model that holds no reference cells."""
+    side_by_side: bool = False
+    """Its scorer runs fastest with a thread for each of several blocks, as NumPy code does and torch code does not."""
     resumes: bool = False
     """Uses `Runtime.checkpoint`."""
 

@@ -4,13 +4,8 @@ import numpy as np
 import torch
 from scipy.sparse import csr_matrix
 
+from denota.annotation.arrays import group_means
 from denota.denoising.summaries import profiles
-
-
-def group_means(values: csr_matrix, codes: np.ndarray, groups: int) -> np.ndarray:
-    """The mean row (groups, genes) of each group; zero for an empty group."""
-    shares = (1 / np.bincount(codes)[codes]).astype(np.float32)
-    return (csr_matrix((shares, (codes, np.arange(len(codes)))), shape=(groups, len(codes))) @ values).toarray()
 
 
 def rank_genes(counts: csr_matrix, codes: np.ndarray, types: int, limit: int) -> np.ndarray:

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.cluster.vq import vq
 
-from denota.annotation.gene_ranking import group_means
+from denota.annotation.arrays import group_means
 from denota.annotation.review import top_drivers
 from denota.annotation.sampling import stratified
 from denota.cells.cells import Cells

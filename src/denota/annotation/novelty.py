@@ -5,14 +5,15 @@ type. Novelty is mainly the share of the type's marker expression that is missin
 genes both ways and leaves most of it in place.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
+from scipy.sparse import csr_matrix
 
-from denota.annotation.query_space import QuerySpace
+from denota.annotation.arrays import group_means, unit_sum
+from denota.denoising.summaries import profiles
+from denota.nn.roots import POWER
 
 NOVEL = 0.42
 """A cell is of no reference type above this."""
@@ -23,79 +24,77 @@ MARKERS = 60
 ALLOWANCE_ALONE, ALLOWANCE_IN_COMPANY = 0.15, 0.35
 """What one cell may miss by chance. It may miss more where its neighbours vouch for it."""
 SURPLUS_WEIGHT = 0.2
+DOUBT = 0.5
+"""Molecules added to every count, so that a cell is not novel for being shallow."""
 
 
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    size_weights: Tensor
+    size_weights: np.ndarray
     """How much each gene counts towards a cell's size: little for one that can fill a cell, as insulin does."""
-    levels: Tensor
+    levels: np.ndarray
     """Each type's expression (types, genes) at `DEPTH`, on the query's platform as far as that is known."""
-    baseline: Tensor
+    baseline: np.ndarray
     """Each gene's log expression in the types that it does not mark."""
-    markers: Tensor
+    markers: np.ndarray
     """(types, `MARKERS`)."""
-    shared: Tensor | None = None
+    shared: np.ndarray | None = None
     """The novelty of each of the query's neighbourhoods."""
 
     @classmethod
-    def of_reference(cls, profiles: Tensor) -> Self:
-        profiles = functional.normalize(profiles, p=1)
-        weights = 1 / (1 + profiles.amax(0) / 0.004)
-        weights /= DEPTH * (profiles @ weights).mean()
-        return cls._of_levels(weights, profiles / (profiles @ weights).clamp_min(1e-12)[:, None])
+    def of_reference(cls, type_profiles: np.ndarray) -> Self:
+        shares = unit_sum(type_profiles)
+        weights = 1 / (1 + shares.max(axis=0) / 0.004)
+        weights /= DEPTH * (shares @ weights).mean()
+        return cls._of_levels(weights, shares / (shares @ weights).clip(min=1e-12)[:, None])
 
     @classmethod
-    def _of_levels(cls, weights: Tensor, levels: Tensor, shared: Tensor | None = None) -> Self:
-        baseline = _baseline(levels)
-        return cls(
-            weights, levels, baseline, (levels.log1p() - baseline).topk(min(MARKERS, len(weights))).indices, shared
-        )
+    def _of_levels(cls, weights: np.ndarray, levels: np.ndarray) -> Self:
+        baseline = np.quantile(np.log1p(levels), 0.25, axis=0).astype(np.float32)
+        return cls(weights, levels, baseline, np.argsort(baseline - np.log1p(levels), axis=1)[:, :MARKERS])
 
-    def adapt(self, counts: Tensor, probabilities: Tensor, space: QuerySpace, neighbourhoods: Tensor) -> Self:
+    def adapt(self, counts: csr_matrix, probabilities: np.ndarray, neighbourhoods: np.ndarray, count: int) -> Self:
         """The same, knowing a sample of the query. Pooling a neighbourhood shows what one cell is too sparse to."""
-        pooled = space.pool(neighbourhoods, functional.normalize(counts, p=1))
-        pooled /= (pooled @ self.size_weights).clamp_min(1e-12)[:, None]
-        mixtures = space.pool(neighbourhoods, probabilities)
-        sizes, types, mixtures = mixtures.sum(1), mixtures.argmax(1), functional.normalize(mixtures, p=1)
-        levels = self.levels * _platform(pooled, mixtures @ self.levels, types, sizes)
-        expected = (mixtures @ levels).log1p()
+        pooled = group_means(profiles(counts), neighbourhoods, count)
+        pooled /= (pooled @ self.size_weights).clip(min=1e-12)[:, None]
+        mixtures = group_means(probabilities, neighbourhoods, count)
+        types = mixtures.argmax(axis=1)
+        factors = _platform(pooled, mixtures @ self.levels, types, np.bincount(neighbourhoods, minlength=count))
+        adapted = self._of_levels(self.size_weights, self.levels * factors)
+        expected = np.log1p(mixtures @ adapted.levels)
 
-        depths = space.pool(neighbourhoods, counts @ self.size_weights[:, None]).clamp_min(1e-3)
-        missing = _missing((pooled + 0.5 / depths).log1p(), expected, _baseline(levels))
+        sizes = np.bincount(neighbourhoods, counts @ self.size_weights, count).clip(min=1e-3)[:, None]
+        missing = _missing(np.log1p(pooled + DOUBT / sizes), expected, adapted.baseline)
         # Some of what even the best-matched cells miss is the platform's doing. The cap leaves a foreign tissue novel.
-        missing -= missing[neighbourhoods].quantile(0.25).clamp_max(0.3) / 2
+        missing -= min(np.quantile(missing[neighbourhoods], 0.25), 0.3) / 2
 
         # Genes far above the type's level count too, by how far they exceed those of the type's plainest cells.
-        surplus = (pooled.log1p() - expected).topk(min(5, counts.shape[1])).values.mean(1)
+        surplus = np.sort(np.log1p(pooled) - expected, axis=1)[:, -5:].mean(axis=1)
         of_cells, types_of_cells = surplus[neighbourhoods], types[neighbourhoods]
-        for code in types_of_cells.unique():
-            surplus[types == code] -= of_cells[types_of_cells == code].quantile(0.1)
-        return self._of_levels(self.size_weights, levels, missing + SURPLUS_WEIGHT * surplus)
+        for code in np.unique(types_of_cells):
+            surplus[types == code] -= np.quantile(of_cells[types_of_cells == code], 0.1)
+        return replace(adapted, shared=(missing + SURPLUS_WEIGHT * surplus).astype(np.float32))
 
-    def __call__(self, counts: Tensor, best: Tensor, neighbourhoods: Tensor | None) -> Tensor:
+    def __call__(
+        self, counts: csr_matrix, roots: np.ndarray, best: np.ndarray, neighbourhoods: np.ndarray | None
+    ) -> np.ndarray:
         """The novelty of each cell, given the type that it is called."""
-        genes, sizes = self.markers[best], (counts @ self.size_weights).clamp_min(1e-3)[:, None]
-        # Half a molecule's benefit of the doubt, so that a shallow cell is not novel for being shallow.
-        observed = ((counts.gather(1, genes) + 0.5) / sizes).log1p()
-        own = _missing(observed, self.levels[best[:, None], genes].log1p(), self.baseline[genes])
+        genes, sizes = self.markers[best], (counts @ self.size_weights).clip(min=1e-3)[:, None]
+        observed = np.log1p((np.take_along_axis(roots, genes, axis=1) ** (1 / POWER) + DOUBT) / sizes)
+        own = _missing(observed, np.log1p(self.levels[best[:, None], genes]), self.baseline[genes])
         if self.shared is None:
             return own - ALLOWANCE_ALONE
-        return self.shared[neighbourhoods].lerp(own, 0.05).maximum(own - ALLOWANCE_IN_COMPANY)
+        return np.maximum(0.95 * self.shared[neighbourhoods] + 0.05 * own, own - ALLOWANCE_IN_COMPANY)
 
 
-def _baseline(levels: Tensor) -> Tensor:
-    return levels.log1p().quantile(0.25, 0)
-
-
-def _missing(observed: Tensor, expected: Tensor, baseline: Tensor) -> Tensor:
+def _missing(observed: np.ndarray, expected: np.ndarray, baseline: np.ndarray) -> np.ndarray:
     """The share of the rise from `baseline` to `expected` that is not observed, with large rises weighing most."""
-    rise = (expected - baseline).clamp_min(0)
-    return (rise**2 * (expected - observed).clamp_min(0)).sum(1) / (rise**3).sum(1).clamp_min(1e-6)
+    rise = (expected - baseline).clip(min=0)
+    return np.vecdot(rise**2, (expected - observed).clip(min=0)) / np.vecdot(rise**2, rise).clip(min=1e-6)
 
 
-def _platform(observed: Tensor, expected: Tensor, types: Tensor, sizes: Tensor) -> Tensor:
+def _platform(observed: np.ndarray, expected: np.ndarray, types: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """A factor for each gene: the median over types, since a mean would absorb the markers of a new type."""
-    members = functional.normalize((types == types.unique()[:, None]) * sizes, p=1)
-    logs = ((members @ observed + 0.1) / (members @ expected + 0.1)).log()
-    return torch.cat([logs, torch.zeros_like(logs[:1])]).quantile(0.5, 0).exp()
+    members = unit_sum((types == np.unique(types)[:, None]) * sizes)
+    logs = np.log((members @ observed + 0.1) / (members @ expected + 0.1))
+    return np.exp(np.median([*logs, np.zeros(logs.shape[1])], axis=0)).astype(np.float32)

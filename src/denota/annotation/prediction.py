@@ -86,7 +86,14 @@ def predict_cells(
         sample = _block(cells.take(cells.sample(SAMPLE_CELLS, runtime.seed)), match)
     scorer: Any = method.prepare(arrays, settings, Query(match.found, sample, cells.values != "normalised"), runtime)
     predictor = _BlockPredictor(scorer, match, embed)
-    blocks = map_blocks(predictor, cells, client=client, description="Annotating", progress=runtime.progress)
+    blocks = map_blocks(
+        predictor,
+        cells,
+        client=client,
+        side_by_side=method.abilities.side_by_side,
+        description="Annotating",
+        progress=runtime.progress,
+    )
     return Prediction.join([part for _, part in blocks]), scorer.replay if method.abilities.calibrates else None
 
 

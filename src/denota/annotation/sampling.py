@@ -44,10 +44,10 @@ def _spread(sizes: np.ndarray, folds: int) -> np.ndarray:
     return fold
 
 
-def draw_weights(codes: np.ndarray, batches: np.ndarray | None, prior: np.ndarray) -> np.ndarray:
-    """Each cell's chance of a draw: types by `prior`, and a type's batches by the square root of their size."""
-    weights = np.ones(len(codes))
+def draw_weights(codes: np.ndarray, batches: np.ndarray | None, prior: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Each seen cell's chance of a draw: types by `prior`, and a type's batches by the square root of their size."""
+    weights = seen.astype(float)
     if batches is not None:
         _, group, sizes = np.unique(codes * (batches.max() + 1) + batches, return_inverse=True, return_counts=True)
-        weights = sizes[group] ** -0.5
+        weights *= sizes[group] ** -0.5
     return weights * prior[codes] / np.bincount(codes, weights)[codes]

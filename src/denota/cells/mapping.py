@@ -3,16 +3,20 @@
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import pandas as pd
 from scipy.sparse import csr_matrix
+from threadpoolctl import ThreadpoolController
 
 from denota.cells.cells import BLOCK_ROWS, Cells
 from denota.progress import track
 
 T = TypeVar("T")
+MOST_THREADS = 8
+"""Each holds a block in memory."""
 BlockFunction = Callable[[range, csr_matrix], T]
 
 
@@ -21,31 +25,49 @@ def map_blocks(
     cells: Cells,
     *,
     client: Any = None,
+    side_by_side: bool = False,
     size: int = BLOCK_ROWS,
     description: str = "Reading",
     progress: bool = False,
 ) -> Iterator[tuple[range, T]]:
-    """The rows of each block and `function(rows, block)`, in order. Given a `client`, its workers do the work."""
-    if client is None:
-        results: Iterator[tuple[range, T]] = ((rows, function(rows, block)) for rows, block in cells.blocks(size))
+    """The rows of each block and `function(rows, block)`, in order.
+
+    Given a dask `client`, its workers read and compute. Otherwise `side_by_side` gives each core a block of its own.
+    """
+    ranges = cells.ranges(size)
+    if client is not None:
+        results = _on_cluster(function, cells, ranges, client)
+    elif side_by_side and len(ranges) > 1:
+        results = _on_threads(function, cells, ranges)
     else:
-        results = _on_cluster(function, cells, client, size)
-    yield from track(results, description, total=len(cells.ranges(size)), show=progress)
+        results = ((rows, function(rows, block)) for rows, block in cells.blocks(size))
+    yield from track(results, description, total=len(ranges), show=progress)
 
 
-def _on_cluster(function: BlockFunction[T], cells: Cells, client: Any, size: int) -> Iterator[tuple[range, T]]:
+def _on_threads(function: BlockFunction[T], cells: Cells, ranges: list[range]) -> Iterator[tuple[range, T]]:
+    # The linear algebra library's own count respects the affinity and OMP_NUM_THREADS.
+    libraries = ThreadpoolController().select(user_api="blas")
+    threads = min(MOST_THREADS, max((library["num_threads"] for library in libraries.info()), default=2))
+    with libraries.limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        yield from _in_order(lambda rows: pool.submit(_apply, (function, cells), rows), ranges, threads)
+
+
+def _on_cluster(
+    function: BlockFunction[T], cells: Cells, ranges: list[range], client: Any
+) -> Iterator[tuple[range, T]]:
     # Workers need no cell metadata. The job is a task and not scattered data, so that it outlives a dead worker.
     bare = replace(cells, obs=pd.DataFrame(index=pd.RangeIndex(cells.n_cells)))
     job = client.submit(pickle.loads, pickle.dumps((function, bare)), pure=False)
-    pending: deque[tuple[range, Any]] = deque()
-    for rows in cells.ranges(size):
-        pending.append((rows, client.submit(_apply, job, rows, pure=False)))
-        # Enough in flight to keep every thread busy, yet few enough that finished blocks do not pile up.
-        if len(pending) > 4 * max(1, sum(client.nthreads().values())):
-            done, future = pending.popleft()
-            yield done, future.result()
-    for done, future in pending:
-        yield done, future.result()
+    ahead = 4 * max(4, sum(client.nthreads().values()))
+    return _in_order(lambda rows: client.submit(_apply, job, rows, pure=False), ranges, ahead)
+
+
+def _in_order(submit: Callable[[range], Any], ranges: list[range], ahead: int) -> Iterator[tuple[range, Any]]:
+    """Results, with few enough blocks submitted `ahead` that finished ones do not pile up."""
+    pending: deque[Any] = deque(submit(rows) for rows in ranges[:ahead])
+    for position, rows in enumerate(ranges):
+        pending.extend(submit(later) for later in ranges[position + ahead : position + ahead + 1])
+        yield rows, pending.popleft().result()
 
 
 def _apply(job: tuple[BlockFunction[T], Cells], rows: range) -> T:

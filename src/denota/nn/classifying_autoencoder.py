@@ -8,11 +8,10 @@ from torch.nn import functional
 
 from denota.nn.corruptions import Corruption, Noise
 from denota.nn.optimisers import AdamW
+from denota.nn.roots import MEAN_SQUARE, POWER
 from denota.nn.runtime import Runtime
 from denota.nn.training import one_cycle, train
 
-POWER = 0.35
-"""Counts enter as this root of themselves. It flattens as a logarithm does, yet depth stays a factor that cancels."""
 BATCH = 128
 RECONSTRUCTION_WEIGHT = 10.0
 
@@ -23,8 +22,8 @@ def take_root(counts: Tensor) -> Tensor:
 
 
 def standard_length(roots: Tensor, share: Tensor | float = 1.0) -> Tensor:
-    """Each cell at the length that gives a gene a mean square of 1/4, if its genes are `share` of the whole."""
-    return roots * ((roots.shape[1] * share / 4) ** 0.5 / roots.norm(dim=1, keepdim=True).clamp_min(1e-6))
+    """Each cell at the standard length, or at less if its genes carry only a `share` of that."""
+    return roots * ((roots.shape[1] * share * MEAN_SQUARE) ** 0.5 / roots.norm(dim=1, keepdim=True).clamp_min(1e-6))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +50,19 @@ class ClassifyingAutoencoder:
             measured, self.centre, value=-1
         )
         hidden = torch.addmm(self.encoder_bias, inputs, self.encoder)
-        return functional.gelu(functional.layer_norm(hidden, hidden.shape[1:]))
+        return functional.relu(functional.layer_norm(hidden, hidden.shape[1:]))
 
     def classify(self, code: Tensor) -> Tensor:
         return torch.addmm(self.classifier_bias, code, self.classifier)
+
+    def pushes(self, counts: Tensor, codes: Tensor) -> Tensor:
+        """How much each gene's being above average adds to each cell's logit for its own type (cells, genes)."""
+        roots = standard_length(take_root(counts)).requires_grad_()
+        with torch.enable_grad():
+            logits = self.classify(self.encode(roots, torch.ones_like(self.centre)))
+            own = logits.gather(1, codes[:, None]).sum() - logits.mean(1).sum()
+        # A gene's absence is left out, as it would name the markers of every other type.
+        return torch.autograd.grad(own, roots)[0] * (roots.detach() - self.centre).clamp_min(0)
 
 
 def fit_autoencoder(
@@ -62,7 +70,6 @@ def fit_autoencoder(
     codes: Tensor,
     weights: Tensor,
     *,
-    types: int,
     width: int,
     steps: int,
     corruption: Corruption,
@@ -70,7 +77,7 @@ def fit_autoencoder(
     description: str,
 ) -> ClassifyingAutoencoder:
     """Learn to give the type and the clean profile of a corrupted cell. Cells are drawn in proportion to `weights`."""
-    device, genes = runtime.device, counts.shape[1]
+    device, genes, types = runtime.device, counts.shape[1], int(codes.max()) + 1
     generator = torch.Generator().manual_seed(runtime.seed)
     draws = torch.multinomial(weights, steps * BATCH, replacement=True, generator=generator).to(device)
     counts, codes = counts.to(device), codes.to(device)

@@ -1,11 +1,14 @@
 """Where and how a computation runs. None of it is part of a model."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
-
-import torch
+from typing import TYPE_CHECKING
 
 from denota.errors import DenotaError
+
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,10 @@ class Runtime:
     """Where a long training run keeps its state, so that it can resume."""
 
     @property
-    def device(self) -> torch.device:
+    def device(self) -> "torch.device":
         """The device asked for; `auto` is CUDA where there is one."""
+        import torch
+
         if self.device_name == "auto":
             return torch.device("cuda" if torch.cuda.is_available() else "cpu")
         kind, _, number = self.device_name.partition(":")
@@ -29,6 +34,15 @@ class Runtime:
             raise DenotaError(f"PyTorch finds no device {self.device_name!r} on this machine. Use --device cpu.")
         return torch.device(self.device_name)
 
-    def generator(self) -> torch.Generator:
+    @property
+    def accelerator(self) -> str | None:
+        """The device, unless it is the CPU. Without NVIDIA's driver this answers before torch's seconds of import."""
+        if self.device_name == "cpu" or (self.device_name == "auto" and shutil.which("nvidia-smi") is None):
+            return None
+        return None if self.device.type == "cpu" else str(self.device)
+
+    def generator(self) -> "torch.Generator":
         """A freshly seeded generator on the device."""
+        import torch
+
         return torch.Generator(self.device).manual_seed(self.seed)

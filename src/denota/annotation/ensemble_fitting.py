@@ -1,0 +1,128 @@
+"""Training the default method's networks, which differ in their genes, their corruption and the cells they never see."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.sparse import csr_matrix, vstack
+
+from denota.annotation.arrays import group_means, with_values
+from denota.annotation.calibration import Calibration, Evidence
+from denota.annotation.contract import Fitted, HeldOut, Reference
+from denota.annotation.ensemble import Ensemble, roots_of
+from denota.annotation.gene_ranking import rank_genes
+from denota.annotation.query_space import principal_axes
+from denota.annotation.sampling import assign_folds, draw_weights, stratified
+from denota.denoising.summaries import cell_totals, profiles
+from denota.errors import DenotaError
+from denota.io.model_file import Arrays
+from denota.nn.classifying_autoencoder import ClassifyingAutoencoder, fit_autoencoder
+from denota.nn.corruptions import Corruption
+from denota.nn.runtime import Runtime
+
+MEMBERS = (
+    # The share of the ranked genes that a member reads, and what it learns to see through.
+    (0.6, Corruption(gene_sd=2.6, ambient=0.3, missing=0.6)),
+    (1.0, Corruption(gene_sd=0.6, ambient=0.0, missing=0.3)),
+    (0.25, Corruption(gene_sd=1.8, ambient=0.15, missing=0.15)),
+    (0.6, Corruption(gene_sd=1.2, ambient=0.0, missing=0.6)),
+)
+FEWEST_GENES = 200
+"""No member is cut below this, as a short gene panel has none to spare."""
+CODE_WIDTH = 128
+EMBEDDING_WIDTH = 32
+RANKING_CELLS = 8_000
+
+
+def fit_ensemble(
+    reference: Reference, runtime: Runtime, *, genes: int, steps: int, max_cells: int, held_out_cells: int
+) -> Fitted:
+    rng, types = np.random.default_rng(runtime.seed), len(reference.types)
+    rows = stratified(reference.codes, max(max_cells, 20 * types), rng)
+    codes, batches = reference.codes[rows], None if reference.batches is None else reference.batches[rows]
+    chosen, counts = _read(reference, rows, genes, rng)
+
+    # Between the reference's own proportions and equal ones, so that rare types are learned and not overcalled.
+    prior = np.bincount(reference.codes) ** 0.5
+    prior /= prior.sum()
+    folds = assign_folds(codes, batches, len(MEMBERS), rng)
+    weights = [draw_weights(codes, batches, prior, folds != number) for number in range(len(MEMBERS))]
+    steps = steps or int(np.clip(3 * len(rows) ** 0.5 + 2 * types, 100, 1000))
+    networks = _train(counts, codes, weights, steps, runtime)
+
+    detected = with_values(counts, counts.data > 0)
+    arrays = {
+        "prior": prior.astype(np.float32),
+        "cells": np.array(len(rows)),
+        "type_means": group_means(profiles(counts), codes, types),
+        "type_detected": group_means(detected, codes, types),
+        "fewest_genes": np.array(np.quantile(cell_totals(detected), 0.05)),
+    }
+    for number, network in enumerate(networks):
+        arrays |= {f"member.{number}.{name}": tensor.numpy() for name, tensor in network.tensors().items()}
+    ensemble = Ensemble.load(arrays, np.ones(len(chosen), bool), runtime.accelerator)
+    shown = stratified(codes, max(1000, 10 * types), rng)
+    arrays |= _describe(networks, ensemble, counts[shown], codes[shown])
+
+    held = np.flatnonzero(folds >= 0)
+    evidence = Evidence(ensemble.run_held_out(roots_of(counts[held]), folds[held]), cell_totals(counts)[held])
+    calibration = Calibration.fit(evidence, codes[held], np.ones(len(held)))
+    arrays["calibration"] = np.array([calibration.level, calibration.slope])
+    kept = held[stratified(codes[held], held_out_cells, rng)]
+    if len(kept):
+        cells = counts[kept]
+        parts = {"values": cells.data, "genes": cells.indices, "starts": cells.indptr, "codes": codes[kept]}
+        arrays |= {f"held_out.{name}": part for name, part in (parts | {"folds": folds[kept]}).items()}
+    return Fitted(chosen, arrays, HeldOut(rows[held], calibration(evidence)))
+
+
+def _read(
+    reference: Reference, rows: np.ndarray, limit: int, rng: np.random.Generator
+) -> tuple[np.ndarray, csr_matrix]:
+    """The chosen genes, best first, and the cells at `rows` over them. Only those that rank genes are held in full."""
+    ranking = rows[stratified(reference.codes[rows], RANKING_CELLS, rng)]
+    counts = reference.counts(ranking)
+    genes = rank_genes(counts, reference.codes[ranking], len(reference.types), limit)
+    if len(genes) < 2:
+        raise DenotaError(f"Fewer than two genes differ between the types of {reference.cells.name}.")
+    if len(ranking) == len(rows):
+        return genes, counts[:, genes]
+    blocks = reference.cells.subset(rows).blocks()
+    return genes, vstack([reference.match.project(block)[:, genes] for _, block in blocks], format="csr")
+
+
+def _train(
+    counts: csr_matrix, codes: np.ndarray, weights: list[np.ndarray], steps: int, runtime: Runtime
+) -> list[ClassifyingAutoencoder]:
+    dense = torch.from_numpy(counts.toarray())
+    return [
+        fit_autoencoder(
+            dense[:, : max(FEWEST_GENES, round(share * dense.shape[1]))],
+            torch.from_numpy(codes),
+            torch.from_numpy(weights[number]),
+            width=CODE_WIDTH,
+            steps=steps,
+            corruption=corruption,
+            runtime=replace(runtime, seed=runtime.seed * len(MEMBERS) + number),
+            description=f"Training network {number + 1} of {len(MEMBERS)}",
+        )
+        for number, (share, corruption) in enumerate(MEMBERS)
+    ]
+
+
+def _describe(
+    networks: list[ClassifyingAutoencoder], ensemble: Ensemble, counts: csr_matrix, codes: np.ndarray
+) -> Arrays:
+    """The genes that drive each type, and the axes of the embedding."""
+    dense = torch.from_numpy(counts.toarray())
+    pushes = torch.zeros_like(dense)
+    for network in networks:
+        genes = len(network.centre)
+        pushes[:, :genes] += network.pushes(dense[:, :genes], torch.from_numpy(codes)) / len(networks)
+    embedded = ensemble.run(roots_of(counts))[1]
+    centre = embedded.mean(axis=0)
+    return {
+        "drivers": group_means(pushes.numpy(), codes, codes.max() + 1),
+        "embedding.centre": centre,
+        "embedding.axes": principal_axes(embedded - centre, EMBEDDING_WIDTH),
+    }
