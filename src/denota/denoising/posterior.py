@@ -117,8 +117,8 @@ def measure_residuals(prior: Prior, counts: csr_matrix, cells: np.ndarray, devic
 
 def tune_posterior(prior: Prior, sample: Sample, runtime: Runtime) -> tuple[Trust, Posterior]:
     """The trust under which the posterior of the training molecules best predicts the tuning molecules."""
-    rng, device, (n_cells, n_genes) = np.random.default_rng(runtime.seed), runtime.device, sample.tuning.shape
-    cells = rng.permutation(n_cells)[:TUNING_CELLS]
+    rng, device, n_genes = np.random.default_rng(runtime.seed), runtime.device, sample.tuning.shape[1]
+    cells = rng.permutation(np.flatnonzero(sample.training.counts.getnnz(axis=1)))[:TUNING_CELLS]
     residuals = measure_residuals(prior, sample.training.counts, cells, device)
     drawn = [_draw_entries(prior, sample, rows, rng) for rows in _chunks(cells[: 1 + TUNING_VALUES // n_genes])]
     genes, table = (torch.tensor(np.concatenate(parts), device=device) for parts in zip(*drawn, strict=True))

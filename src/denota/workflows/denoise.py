@@ -80,13 +80,7 @@ def denoise(
             means = bound.collect(cells, client=client, progress=True).means
             write_cell_table(folder / output.name, cells, bound.columns, means)
         else:
-            blocks = bound.blocks(cells, client=client, progress=True)
-            write_tenx(folder, cells, bound.columns, ((rows, part.means) for rows, part in blocks))
-            write_table(
-                gene_record(bound, evidence, KEY).iloc[bound.columns].rename_axis("gene"),
-                folder / "genes.csv",
-                index=True,
-            )
+            _write_folder(folder, cells, bound, evidence, client)
     print(evidence.verdict)
     if report:
         from denota.report.pages import write_denoise_report
@@ -158,6 +152,13 @@ def _explain(run: Run, denoiser: Denoiser, bound: BoundModel, evidence: Evidence
     run.warn([*bound.warnings, *([] if evidence.helps else [evidence.verdict])])
     run.results |= {"method": denoiser.method, "preprocessing": described["summary"]}
     run.results |= {"verdict": evidence.verdict, "evidence": evidence.summary()}
+
+
+def _write_folder(folder: Path, cells: Cells, bound: BoundModel, evidence: Evidence, client: Any) -> None:
+    blocks = bound.blocks(cells, client=client, progress=True)
+    write_tenx(folder, cells, bound.columns, ((rows, part.means) for rows, part in blocks))
+    genes = gene_record(bound, evidence, KEY).iloc[bound.columns]
+    write_table(genes.rename_axis("gene"), folder / "genes.csv", index=True)
 
 
 @dataclass(frozen=True)
