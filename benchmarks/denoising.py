@@ -10,8 +10,6 @@ it would choose, without its start-up and its output.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -23,12 +21,10 @@ import anndata
 import numpy as np
 import pandas as pd
 from denoising_scores import OTHERS, Denoise, bits, leaks, mixture_error, protein_agreement, thin
-from reading import apart
-from scipy.sparse import vstack
+from large import whole_process, write_large
 from suite import load, tasks
 
 import denota
-from denota.denoising.split import split_molecules
 
 PEERS = Path(__file__).parent / "peers"
 
@@ -43,19 +39,8 @@ def with_magic(adata: anndata.AnnData, python: Path, folder: Path) -> np.ndarray
     return anndata.read_h5ad(folder / "magic.h5ad").layers["denoised"]
 
 
-def whole_process(*command: object) -> tuple[float, float, str]:
-    """Its seconds, its peak memory in GB and the last line that it printed."""
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        lines = process.stdout.read().splitlines()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, lines[-1]
-
-
 def scvi_seconds(python: Path, counts: Path, epochs: int) -> dict[str, float]:
-    each, chosen = map(float, whole_process(python, PEERS / "denoise_scvi.py", counts, epochs)[2].split())
+    each, chosen = map(float, whole_process(python, PEERS / "denoise_scvi.py", counts, epochs).printed[-1].split())
     return {"scvi epoch": each, "scvi epochs": chosen, "scvi extrapolated": each * chosen}
 
 
@@ -89,7 +74,9 @@ def speed(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
         rows[name] = {"denota": time.perf_counter() - start}
         given.write_h5ad(counts)
         if "magic" in options.peers:
-            printed = whole_process(options.peers_python, PEERS / "denoise_magic.py", counts, folder / "magic.h5ad")[2]
+            printed = whole_process(
+                options.peers_python, PEERS / "denoise_magic.py", counts, folder / "magic.h5ad"
+            ).printed[-1]
             rows[name]["magic"] = float(printed)
         if "scvi" in options.peers:
             rows[name] |= scvi_seconds(options.peers_python, counts, epochs=3)
@@ -97,16 +84,9 @@ def speed(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
     return pd.concat([table, table.mean().to_frame("mean").T])
 
 
-def write_large(data: Path, cells: int, path: Path) -> None:
-    real, rng = load(data, "pbmc3k"), np.random.default_rng(0)
-    parts = np.array_split(rng.integers(real.n_obs, size=cells), 50)
-    counts = vstack([split_molecules(real.X[rows], 0.8, rng)[0] for rows in parts])
-    anndata.AnnData(counts, var=real.var).write_h5ad(path)
-
-
 def _large(options: argparse.Namespace, folder: Path) -> Iterator[tuple[str, float]]:
     counts, output = folder / "counts.h5ad", folder / "out.h5ad"
-    apart(write_large, options.data, options.cells, counts)  # a child's peak memory counts from its parent's
+    write_large(load(options.data, "pbmc3k"), options.cells, counts)
     commands = {"denota": (sys.executable, "-m", "denota", "denoise", counts, "-o", output, "--no-report")}
     if "magic" in options.peers:
         commands["magic"] = (options.peers_python, PEERS / "denoise_magic.py", counts, output)

@@ -27,6 +27,11 @@ class Cost(NamedTuple):
 
 def whole_process(*command: object) -> Cost:
     """Run a command. Its messages show only if it fails."""
+    for part in command:  # so that every program finds its input in the page cache
+        if isinstance(part, Path) and part.is_file():
+            with part.open("rb") as file:
+                while file.read(2**24):
+                    pass
     started = time.perf_counter()
     done = subprocess.run([sys.executable, "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True)
     seconds = time.perf_counter() - started

@@ -17,7 +17,7 @@ import anndata
 import h5py
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_matrix, vstack
+from large import barcodes, resampled, write_large
 
 from denota.cells.genes import match_genes
 from denota.io.reading import open_cells
@@ -25,35 +25,23 @@ from denota.io.reading import open_cells
 SCATTERED = 4000
 
 
-def resampled(real: anndata.AnnData, cells: int, seed: int) -> csr_matrix:
-    rng = np.random.default_rng(seed)
-    block = real.X[rng.integers(real.n_obs, size=cells)]
-    block.data = np.maximum(1, block.data - (rng.random(block.nnz, np.float32) < 0.2))
-    return block
-
-
-def barcodes(count: int) -> list[str]:
-    letters = np.array(list("ACGT"))[np.random.default_rng(0).integers(4, size=(count, 16))]
-    return [f"{barcode}-1" for barcode in letters.view("U16").ravel()]
-
-
 def write_csv(real: anndata.AnnData, cells: int, path: Path) -> None:
-    real, names = real[:, :10_000].copy(), barcodes(cells)
+    real, names, rng = real[:, :10_000].copy(), barcodes(cells), np.random.default_rng(0)
     with path.open("w") as file:
         print("", *real.var_names, sep=",", file=file)
         for start in range(0, cells, 1000):
-            for name, row in zip(names[start:], resampled(real, 1000, start), strict=False):
+            for name, row in zip(
+                names[start:], resampled(real, rng.integers(real.n_obs, size=1000), rng), strict=False
+            ):
                 fields = np.full(real.n_vars, "0", object)
-                fields[row.indices] = row.data.astype(str)
+                fields[row.indices] = row.data.astype(int).astype(str)
                 file.write(f"{name},{','.join(fields.tolist())}\n")
 
 
 def write_stores(real: anndata.AnnData, cells: int, folder: Path) -> list[Path]:
-    counts = vstack([resampled(real, min(20_000, cells - start), start) for start in range(0, cells, 20_000)])
-    names = [f"{barcode}{number}" for number, barcode in enumerate(barcodes(cells))]
-    adata = anndata.AnnData(counts.astype(np.float32), pd.DataFrame(index=names), real.var)
     paths = [folder / name for name in ("csr.h5ad", "gzip.h5ad", "csr.zarr", "csc.h5ad")]
-    adata.write_h5ad(paths[0])
+    write_large(real, cells, paths[0])
+    adata = anndata.read_h5ad(paths[0])
     adata.write_h5ad(paths[1], compression="gzip", compression_opts=1)
     adata.write_zarr(paths[2])
     adata.X = adata.X.tocsc()

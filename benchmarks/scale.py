@@ -1,6 +1,6 @@
 """Time and memory of whole processes, without the report.
 
-    python benchmarks/scale.py peers    --data DIR --peers-python PATH    100,000 cells, beside CellTypist and actinn-jax
+    python benchmarks/scale.py peers    --data DIR --peers-python PATH    beside CellTypist and actinn-jax
     python benchmarks/scale.py million  --data DIR
     python benchmarks/scale.py commands --data DIR                        every command and function, small and large
     python benchmarks/scale.py formats  --data DIR                        annotate from each format

@@ -1,4 +1,4 @@
-from denota.cli import main
+from denota.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

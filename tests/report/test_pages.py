@@ -72,7 +72,7 @@ def test_a_report_opens_offline_and_shows_names_as_text(visit, reports, command)
     assert page.locator("section").first.get_attribute("id") == "verdict"
     assert page.locator(".panel").count() == page.locator(".panel .scatterlayer").count()
     links = page.eval_on_selector_all("p a", "links => links.map(link => link.getAttribute('href'))")
-    assert sorted(reports / link for link in links) == sorted((reports / f"{command}.figures").iterdir())
+    assert sorted(reports / link for link in links) == sorted((reports / f"{command}.report_figures").iterdir())
     assert len(links) == 2 * page.locator("figure").count()
 
 
@@ -100,8 +100,8 @@ def test_a_map_has_hover_zoom_and_a_legend_that_isolates(visit, results):
 def test_verdicts_and_tables_hold_the_results(reports):
     assert "72 of 80 cells (90.0%)" in (reports / "annotate.report.html").read_text("utf-8")
     assert "87.5% of 80 held-out cells" in (reports / "train.report.html").read_text("utf-8")
-    assert pd.read_csv(reports / "annotate.figures" / "types.csv").set_index("label")["cells"]["Unknown"] == 8
-    assert pd.read_csv(reports / "evaluate.figures" / "confusion.csv")["cells"].sum() == 120
+    assert pd.read_csv(reports / "annotate.report_figures" / "types.csv").set_index("label")["cells"]["Unknown"] == 8
+    assert pd.read_csv(reports / "evaluate.report_figures" / "confusion.csv")["cells"].sum() == 120
     assert all(path.read_bytes().startswith(b"%PDF") for path in reports.glob("*/*.pdf"))
 
 

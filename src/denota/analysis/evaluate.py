@@ -172,7 +172,12 @@ def _fit_and_predict(model: Annotator, fold: Fold, batch: str | None) -> tuple[p
     if batch is not None:
         obs["batch"] = fold.training.cells.obs[batch].array
     started = time.perf_counter()
-    model.fit(replace(fold.training.cells, obs=obs), "label", batch=None if batch is None else "batch")
+    model.fit(
+        replace(fold.training.cells, obs=obs),
+        "label",
+        batch=None if batch is None else "batch",
+        query=fold.test.anonymous(),
+    )
     fitted = time.perf_counter()
     answers = model.predict(fold.test.anonymous())
     seconds = {"fit_seconds": fitted - started, "predict_seconds": time.perf_counter() - fitted}

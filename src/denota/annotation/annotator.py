@@ -13,14 +13,14 @@ import pandas as pd
 
 from denota.annotation import review
 from denota.annotation.audit import audit_reference
-from denota.annotation.contract import Reference
-from denota.annotation.methods import get_method
+from denota.annotation.methods import IMPORTED, get_method
 from denota.annotation.prediction import Prediction, cell_table, predict_cells
+from denota.annotation.reference import make_reference
 from denota.annotation.results import Annotation, Audit
 from denota.cells.cells import Cells
-from denota.cells.genes import GeneMatch, gene_list_id, match_genes, own_genes
+from denota.cells.genes import GeneMatch, gene_list_id, match_genes
 from denota.cells.samples import concatenate
-from denota.errors import DenotaError, DenotaWarning, listing
+from denota.errors import DenotaError, DenotaWarning
 from denota.io.labels import LabelSource, read_labels
 from denota.io.model_file import Arrays, write_model
 from denota.io.reading import Data, open_cells, open_samples
@@ -74,15 +74,23 @@ class Annotator:
         self.runtime = Runtime(seed, device, progress, None if checkpoint is None else Path(checkpoint))
 
     def fit(
-        self, reference: Data, labels: LabelSource, *, batch: str | None = None, label_column: str | None = None
+        self,
+        reference: Data,
+        labels: LabelSource,
+        *,
+        batch: str | None = None,
+        label_column: str | None = None,
+        query: Data | None = None,
     ) -> Self:
         """Train on the labelled cells of `reference`.
 
         `labels` is a column of `obs`, a table joined by barcode (`label_column` picks its column), or a Series.
         `batch` is a column of donors or studies, which training then balances and holds out whole.
+        If the `query` is known already, only genes that it has are used, which suits it better.
         """
         cells = open_cells(reference)
-        given, names, decisions = _reference(cells, labels, batch, label_column)
+        labelled, known = read_labels(labels, cells, column=label_column), None if query is None else open_cells(query)
+        given, names, self.decisions_ = make_reference(cells, labelled, batch, known)
         fitted = get_method(self.method).fit(given, self.settings, self.runtime)
         self.types_, self.genes_, self.arrays_ = given.types, [names[gene] for gene in fitted.genes], fitted.arrays
         self.audit_ = None if fitted.held_out is None else audit_reference(given, fitted.held_out)
@@ -94,7 +102,6 @@ class Annotator:
             "cells_per_type": dict(zip(given.types, np.bincount(given.codes).tolist(), strict=True)),
             "gene_list": gene_list_id(cells),
         }
-        self.decisions_ = decisions
         return self
 
     def predict(self, query: Queries, *, per_cell: bool = False, client: Any = None) -> pd.DataFrame:
@@ -172,8 +179,12 @@ class Annotator:
     def describe(self) -> dict[str, Any]:
         """What `denota inspect` says of the model."""
         held = self._arrays().get("held_out.codes", ())
-        facts = self._document() | {"genes": len(self.genes_), "reference_cells_in_file": len(held)}
+        facts = self._document() | {"genes": len(self.genes_)}
         facts |= facts.pop("provenance")
+        if self.method in IMPORTED:
+            del facts["seed"]
+        if get_method(self.method).abilities.calibrates:
+            facts["reference_cells_in_file"] = len(held)
         if "drivers" in self.arrays_:
             facts["driver_genes"] = self.drivers(5).groupby("type", sort=False)["gene"].agg(list).to_dict()
         return facts
@@ -252,23 +263,6 @@ class Annotator:
             result.decisions += [*cells.decisions, *match.decisions]
             result.warnings += review.gene_warnings(self.arrays_, self.types_, match.found, cells.name)
         return result
-
-
-def _reference(
-    cells: Cells, labels: LabelSource, batch: str | None, label_column: str | None
-) -> tuple[Reference, list[str], list[str]]:
-    """The labelled cells, the names of their genes, and the decisions made."""
-    read = read_labels(labels, cells, column=label_column)
-    types, labelled = list(read.values.categories), np.flatnonzero(read.values.codes >= 0)
-    if len(types) < 2:
-        raise DenotaError(f"A reference needs at least two types, and {cells.name} has only {listing(types)}.")
-    names, match = own_genes(cells)
-    decisions = [*cells.decisions, *read.decisions, *match.decisions]
-    batches = None
-    if batch is not None:
-        batches = np.unique(cells.column(batch, "--batch").codes[labelled], return_inverse=True)[1]
-    kept = cells if len(labelled) == cells.n_cells else cells.subset(labelled)
-    return Reference(kept, match, types, read.values.codes[labelled].astype(np.int64), batches), names, decisions
 
 
 def _gene_table(matches: dict[str, GeneMatch]) -> pd.DataFrame:

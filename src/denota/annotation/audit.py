@@ -6,6 +6,7 @@ import pandas as pd
 from denota.annotation import metrics
 from denota.annotation.contract import HeldOut, Reference
 from denota.annotation.results import Audit
+from denota.annotation.review import uncalibrated_warning
 from denota.errors import listing
 
 CONFUSABLE = 0.2
@@ -23,11 +24,15 @@ def audit_reference(reference: Reference, held_out: HeldOut) -> Audit:
     types = types.assign(calibrated=types["cells"] > 0, cells=np.bincount(reference.codes))
 
     shares = confusion.div(confusion.sum(axis=1).clip(lower=1), axis=0).to_numpy()
-    first, second = np.nonzero((shares >= CONFUSABLE) & (confusion.to_numpy() > 1) & ~np.eye(len(names), dtype=bool))
+    mixed = (shares >= CONFUSABLE) & (confusion.to_numpy() > 1) & ~np.eye(len(names), dtype=bool)
+    first, second = np.nonzero(mixed)
     confusable = pd.DataFrame({"type": names[first], "other": names[second], "mixed": shares[first, second]})
 
     confidence = probabilities.max(axis=1)
-    wrong = confidence > SUSPECT_ODDS * probabilities[np.arange(len(given)), given]
+    # Between two types that are each taken for the other, the fault is not any one cell's.
+    wrong = (confidence > SUSPECT_ODDS * probabilities[np.arange(len(given)), given]) & ~(mixed & mixed.T)[
+        given, called
+    ]
     suspects = pd.DataFrame(
         {
             "barcode": reference.cells.obs.index[held_out.rows[wrong]],
@@ -46,10 +51,7 @@ def audit_reference(reference: Reference, held_out: HeldOut) -> Audit:
 
 
 def _warnings(types: pd.DataFrame, confusable: pd.DataFrame, wrong: np.ndarray) -> list[str]:
-    warnings = []
-    if not types["calibrated"].all():
-        small = listing(types.index[~types["calibrated"]])
-        warnings.append(f"Too few cells to hold any out, so confidence is not calibrated for: {small}.")
+    warnings = uncalibrated_warning(types)
     if len(confusable):
         pairs = [f"{row.type} as {row.other} ({row.mixed:.0%})" for row in confusable.itertuples()]
         warnings.append(f"Held-out cells of some types are often taken for another: {listing(pairs)}.")

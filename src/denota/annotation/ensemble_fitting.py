@@ -1,4 +1,4 @@
-"""Training the default method's networks, which differ in their genes, their corruption and the cells they never see."""
+"""Training the default method's networks, which differ in genes, corruption and the cells that they never see."""
 
 from dataclasses import replace
 

@@ -85,7 +85,7 @@ def _adapt(
         lambda roots: scorer.ensemble.run(roots)[0], sample, reference
     )
     probabilities = Calibration()(evidence)
-    novelty = scorer.novelty.adapt(sample, probabilities, neighbourhoods, len(adaptation.company))
+    novelty = scorer.novelty.adapt(sample, probabilities, neighbourhoods, adaptation.space.centres)
     proportions = probabilities.mean(axis=0) + 0.1 / probabilities.shape[1]
     return replace(scorer, novelty=novelty, adaptation=adaptation), proportions
 

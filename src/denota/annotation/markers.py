@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.cluster.vq import vq
 
-from denota.annotation.arrays import group_means
+from denota.annotation.arrays import group_means, with_values
 from denota.annotation.review import top_drivers
 from denota.annotation.sampling import stratified
 from denota.cells.cells import Cells
@@ -28,7 +28,10 @@ def marker_expression(
     rows = named[stratified(codes[named], SURVEYED_CELLS, rng)]
     counts, codes = match.project(cells.take(rows)), codes[rows]
     shares = arrays["type_means"] / (arrays["type_means"] @ found).clip(min=1e-9)[:, None]
-    query = group_means(profiles(counts), codes, len(types)), group_means(counts.sign(), codes, len(types))
+    query = (
+        group_means(profiles(counts), codes, len(types)),
+        group_means(with_values(counts, counts.data > 0), codes, len(types)),
+    )
     sources = {
         "reference": (np.arange(len(types)), shares, arrays["type_detected"]),
         "query": (np.unique(codes), *query),

@@ -15,7 +15,7 @@ from denota.annotation.arrays import group_means, unit_sum
 from denota.denoising.summaries import profiles
 from denota.nn.roots import POWER
 
-NOVEL = 0.42
+NOVEL = 0.41
 """A cell is of no reference type above this."""
 DEPTH = 1500
 """Expression is compared as log1p at this many counts over the model's genes."""
@@ -24,6 +24,7 @@ MARKERS = 60
 ALLOWANCE_ALONE, ALLOWANCE_IN_COMPANY = 0.15, 0.35
 """What one cell may miss by chance. It may miss more where its neighbours vouch for it."""
 SURPLUS_WEIGHT = 0.2
+SHARPNESS = 15
 DOUBT = 0.5
 """Molecules added to every count, so that a cell is not novel for being shallow."""
 
@@ -53,13 +54,17 @@ class Novelty:
         baseline = np.quantile(np.log1p(levels), 0.25, axis=0).astype(np.float32)
         return cls(weights, levels, baseline, np.argsort(baseline - np.log1p(levels), axis=1)[:, :MARKERS])
 
-    def adapt(self, counts: csr_matrix, probabilities: np.ndarray, neighbourhoods: np.ndarray, count: int) -> Self:
+    def adapt(
+        self, counts: csr_matrix, probabilities: np.ndarray, neighbourhoods: np.ndarray, centres: np.ndarray
+    ) -> Self:
         """The same, knowing a sample of the query. Pooling a neighbourhood shows what one cell is too sparse to."""
+        count = len(centres)
+        members = np.bincount(neighbourhoods, minlength=count)
         pooled = group_means(profiles(counts), neighbourhoods, count)
         pooled /= (pooled @ self.size_weights).clip(min=1e-12)[:, None]
         mixtures = group_means(probabilities, neighbourhoods, count)
         types = mixtures.argmax(axis=1)
-        factors = _platform(pooled, mixtures @ self.levels, types, np.bincount(neighbourhoods, minlength=count))
+        factors = _platform(pooled, mixtures @ self.levels, types, members)
         adapted = self._of_levels(self.size_weights, self.levels * factors)
         expected = np.log1p(mixtures @ adapted.levels)
 
@@ -73,7 +78,9 @@ class Novelty:
         of_cells, types_of_cells = surplus[neighbourhoods], types[neighbourhoods]
         for code in np.unique(types_of_cells):
             surplus[types == code] -= np.quantile(of_cells[types_of_cells == code], 0.1)
-        return replace(adapted, shared=(missing + SURPLUS_WEIGHT * surplus).astype(np.float32))
+        # Where one neighbourhood ends is arbitrary, so each borrows from those that lie in nearly its direction.
+        closeness = unit_sum(np.exp(SHARPNESS * (centres @ centres.T - 1)) * members)
+        return replace(adapted, shared=(closeness @ (missing + SURPLUS_WEIGHT * surplus)).astype(np.float32))
 
     def __call__(
         self, counts: csr_matrix, roots: np.ndarray, best: np.ndarray, neighbourhoods: np.ndarray | None

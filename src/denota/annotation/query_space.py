@@ -9,7 +9,7 @@ from denota.annotation.arrays import group_means, unit_length
 from denota.nn.roots import MEAN_SQUARE
 
 COMPONENTS = 25
-MOST_NEIGHBOURHOODS = 100
+MOST_NEIGHBOURHOODS = 200
 NEIGHBOURHOOD_CELLS = 15
 
 

@@ -54,13 +54,16 @@ def expected_accuracy(replays: list[Replay], types: list[str]) -> pd.DataFrame:
 
 def accuracy_warnings(expected: pd.DataFrame, cells: pd.DataFrame) -> list[str]:
     called = expected[expected.index.isin(cells["label"].unique())]
-    weak, unchecked = called.index[called["recall"] < 0.6], called.index[~called["calibrated"]]
+    weak = called.index[called["recall"] < 0.6]
     warnings = (
         [f"At this depth and on these genes, expect to miss many cells of: {listing(weak)}."] if len(weak) else []
     )
-    if len(unchecked):
-        warnings.append(f"The reference had too few cells to calibrate confidence for: {listing(unchecked)}.")
-    return warnings
+    return warnings if called["calibrated"].all() else [*warnings, *uncalibrated_warning(expected)]
+
+
+def uncalibrated_warning(types: pd.DataFrame) -> list[str]:
+    small = types.index[~types["calibrated"]]
+    return [f"The reference has too few cells to calibrate confidence for: {listing(small)}."] if len(small) else []
 
 
 def vote(cells: pd.DataFrame, clusters: pd.Categorical) -> tuple[pd.Categorical, pd.DataFrame, list[str]]:

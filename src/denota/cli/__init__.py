@@ -1,7 +1,12 @@
 """The `denota` command: arguments and exit statuses. A command imports its workflow only when it runs."""
 
+import math
+import os
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -15,6 +20,7 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 COMMANDS = {
     "demo": "Run the whole job on the bundled example, offline.",
@@ -36,3 +42,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (DenotaError, CycloptsError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        print("Interrupted. Nothing unfinished was kept.", file=sys.stderr)
+        sys.exit(130)
+
+
+def run() -> None:
+    """`main`, as a process of its own."""
+    # A scheduler ends a job with SIGTERM, and unfinished output should go as it does after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _respect_cpu_quota()
+    main()
+
+
+def _respect_cpu_quota() -> None:
+    """In a container, libraries start a thread for each core of the host, and the quota then stalls them all."""
+    with suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        os.environ.setdefault("OMP_NUM_THREADS", str(min(math.ceil(quota / period), len(os.sched_getaffinity(0)))))

@@ -10,9 +10,7 @@ from denota.errors import DenotaError
 
 
 def annotate(
-    query: list[Path],
-    /,
-    *,
+    *query: Path,
     output: Output,
     model: Path | None = None,
     reference: Path | None = None,
@@ -61,6 +59,8 @@ def annotate(
     h5ad
         Also write annotated.h5ad: the query with its labels and embedding.
     """
+    if not query:
+        raise DenotaError("Name at least one query file or folder.")
     for_training = [reference, labels, label_column, method, batch, assignments]
     if model is not None and any(for_training):
         raise DenotaError(

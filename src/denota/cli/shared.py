@@ -27,5 +27,7 @@ def parse_settings(assignments: list[str] | None) -> dict[str, str]:
         name, equals, value = assignment.partition("=")
         if not equals:
             raise DenotaError(f"--set takes NAME=VALUE, not {assignment!r}.")
+        if name in ("method", "seed", "device", "progress", "checkpoint"):
+            raise DenotaError(f"--set is for the method's own settings, and {name!r} is not one.")
         settings[name.replace("-", "_")] = value
     return settings

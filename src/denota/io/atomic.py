@@ -12,11 +12,19 @@ from denota.errors import DenotaError
 
 def check_output(path: Path, *, inputs: Iterable[Path], force: bool) -> None:
     """Refuse, before any slow work, an output that would replace an input or an earlier result unasked."""
-    target = path.resolve()
-    for source in inputs:
-        if source.resolve().is_relative_to(target) or (path.exists() and source.exists() and path.samefile(source)):
-            raise DenotaError(f"Writing {path} would replace the input {source}. Choose another output.")
-    if path.exists() and not force:
+    if not path.exists():
+        return
+    for source in filter(Path.exists, inputs):
+        holds = source.resolve().is_relative_to(path.resolve()) or path.samefile(source)
+        # Results may be kept in a folder of their own inside an input folder, but not among its files.
+        is_part = path.resolve().is_relative_to(source.resolve()) and (
+            path.parent.samefile(source) or not any(path.parent.glob("*run.json"))
+        )
+        if holds or is_part:
+            raise DenotaError(f"Writing {path} would replace the input {source}, or part of it. Choose another output.")
+    if path.is_dir() and not path.name.endswith((".zarr", "report_figures")):
+        raise DenotaError(f"{path} is a folder, where a file is to be written. Choose another output.")
+    if not force:
         raise DenotaError(f"{path} exists. Pass --force to replace it.")
 
 
@@ -33,7 +41,7 @@ def staging(folder: Path) -> Iterator[Path]:
         yield stage
         # run.json goes last: where it stands, the files that it describes are complete.
         for entry in sorted(stage.iterdir(), key=lambda entry: entry.name.endswith("run.json")):
-            if (folder / entry.name).is_dir():
+            if entry.is_dir() and (folder / entry.name).is_dir():
                 (folder / entry.name).replace(stage / f"{entry.name}.replaced")
             entry.replace(folder / entry.name)
     finally:

@@ -1,5 +1,7 @@
 """HDF5 files and zarr stores, opened alike."""
 
+import os
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,8 +18,14 @@ def open_store(path: Path, mode: Literal["r", "r+"] = "r") -> Iterator[Any]:
     """The root group. It is opened for each use, so that nothing holds a file or has a handle to pickle."""
     if h5py.is_hdf5(path):
         # With a chunk cache, HDF5 would read a whole chunk for the sake of one row in it.
-        with h5py.File(path, mode, rdcc_nbytes=0) as file:
-            yield file
+        try:
+            with h5py.File(path, mode, rdcc_nbytes=0) as file:
+                yield file
+        except RuntimeError as error:
+            # h5py reports a full disk this way, and names the cause only in its message.
+            if mode == "r" or not (cause := re.search(r"errno = (\d+)", str(error))):
+                raise
+            raise OSError(int(cause[1]), os.strerror(int(cause[1])), path.name) from None
         return
     import zarr
 

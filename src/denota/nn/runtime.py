@@ -19,6 +19,10 @@ class Runtime:
     checkpoint: Path | None = None
     """Where a long training run keeps its state, so that it can resume."""
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**32:
+            raise DenotaError(f"The seed must be from 0 to {2**32 - 1:,}, not {self.seed}.")
+
     @property
     def device(self) -> "torch.device":
         """The device asked for; `auto` is CUDA where there is one."""

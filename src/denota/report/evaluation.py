@@ -47,7 +47,7 @@ def autoencoder_against_pca(evaluations: Sequence[Evaluation]) -> Plot:
     table = _summaries(evaluations)
     table = table[table["method"].isin(list(AUTOENCODER_AND_PCA))]
     if table["method"].nunique() < 2:
-        raise DenotaError("This figure needs an evaluation with methods=['lider', 'pca-mlp'].")
+        raise DenotaError("This figure needs an evaluation with method=['lider', 'pca-mlp'].")
     values = _accuracies(table).rename(columns=AUTOENCODER_AND_PCA)
     chart = (
         Points(values, "Accuracy")

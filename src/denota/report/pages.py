@@ -23,7 +23,7 @@ class RunInfo:
 
     folder: Path
     prefix: str
-    """What the names `report.html` and `figures` start with."""
+    """What the names `report.html` and `report_figures` start with."""
     record: dict[str, Any]
     """The content of run.json."""
 
@@ -33,7 +33,7 @@ class RunInfo:
 
     def write(self, page: "Page") -> None:
         with staging(self.folder) as stage:
-            page.write(stage / f"{self.prefix}report.html", stage / f"{self.prefix}figures", self.record)
+            page.write(stage / f"{self.prefix}report.html", stage / f"{self.prefix}report_figures", self.record)
 
 
 def write_annotate_report(run: RunInfo, annotation: "Annotation") -> None:

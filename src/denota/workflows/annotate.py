@@ -52,11 +52,15 @@ def annotate(
     inputs = [*queries, *([source] if isinstance(source, Path) else source.inputs)]
     run = Run("annotate", output, inputs, settings, seed, force, names=[*(f"{name}.csv" for name in TABLES), COPY])
     with run.writing() as stage, connect(scheduler) as client:
-        saved = _load(source, device) if isinstance(source, Path) else None
-        # The query is opened before any training, so that a mistake in it costs no time.
-        samples = open_samples(queries, reading, genes=saved.genes_ if saved else ())
-        run.decide(line for cells in samples.values() for line in cells.decisions)
-        model = saved or source.fit(run, device)
+        trained = _load(source, device) if isinstance(source, Path) else source
+        # The query is opened and checked before any training, so that a mistake in it costs no time.
+        samples = open_samples(queries, reading, genes=trained.genes_ if isinstance(trained, Annotator) else ())
+        query = concatenate(samples, "the query")
+        run.decide(query.decisions)
+        for column, flag in [(clusters, "--clusters"), (groupby, "--groupby")]:
+            if column is not None:
+                query.column(column, flag)
+        model = trained if isinstance(trained, Annotator) else trained.fit(run, device, query)
         run.seed = model.runtime.seed
         result = model.annotate(
             samples, per_cell=per_cell, clusters=clusters, groupby=groupby, markers=report, client=client
@@ -73,7 +77,7 @@ def annotate(
         }
         _write_tables(result, stage)
         if h5ad:
-            copy = write_copy(concatenate(samples, "the query"), stage / COPY)
+            copy = write_copy(query, stage / COPY)
             copy.add(**annotation_slots(result, model, per_cell=per_cell))
             run.warn(copy.warnings)
     if report:

@@ -19,7 +19,7 @@ def demo(folder: Path, *, report: bool = True, force: bool = False) -> None:
     """Train on one donor, annotate the others, then denoise them and compare."""
     reference, query, model = folder / "reference.h5ad", folder / "query.h5ad", folder / "pancreas.denota"
     denoised, annotated, compared = folder / "denoised.h5ad", folder / "annotated", folder / "compared"
-    for path in (reference, query, model, denoised, annotated, compared):
+    for path in (reference, query):
         check_output(path, inputs=[], force=force)
     with as_file(files("denota") / "data" / "baron_pancreas.h5ad") as example, staging(folder) as stage:
         cells = open_cells(example)

@@ -61,7 +61,10 @@ def denoise(
     chosen = {"method": method, "batch": batch, "genes": genes, "model": model, **asdict(reading or ReadOptions())}
     names, saved = () if output.suffix else (*TENX_FILES, "genes.csv"), [save_model] if save_model else []
     run = Run("denoise", output, inputs, chosen, seed, force, names=names, extra_outputs=saved)
-    denoiser = _load(model, device) if model else _untrained(method, seed, device, settings or {})
+    if model is None:
+        denoiser = Denoiser(method or "denota", seed=seed, device=device, progress=True, **(settings or {}))
+    else:
+        denoiser = _load(model, device)
     run.settings |= {"method": denoiser.method, **asdict(denoiser.settings)}
     cells = open_cells(data, reading, genes=denoiser.genes_.names if model else ())
     run.decide(cells.decisions)
@@ -105,12 +108,6 @@ def _gene_names(given: Sequence[str] | None) -> tuple[list[str] | None, list[Pat
         else:
             names += entry.split(",")
     return [name.strip() for name in names if name.strip()], files
-
-
-def _untrained(method: str | None, seed: int, device: str, settings: dict[str, Any]) -> Denoiser:
-    if taken := settings.keys() & {"method", "seed", "device", "progress"}:
-        raise DenotaError(f"--set is for the method's own settings, and {min(taken)!r} is not one.")
-    return Denoiser(method or "denota", seed=seed, device=device, progress=True, **settings)
 
 
 def _load(path: Path, device: str) -> Denoiser:

@@ -47,9 +47,12 @@ class Run:
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
         self.folder = self.output if self.names else self.output.parent
         self.prefix = "" if self.names else f"{self.output.stem}."
-        shared = [self.prefix + name for name in ("run.json", "report.html", "figures", *self.beside)]
-        self._owned = [self.folder / name for name in [*(self.names or [self.output.name]), *shared]]
-        for path in [*self._owned, *self.extra_outputs]:
+        self._record = self.folder / f"{self.prefix}run.json"
+        self._report = [self.folder / f"{self.prefix}{name}" for name in ("report.html", "report_figures")]
+        results = [*(self.names or [self.output.name]), *(self.prefix + name for name in self.beside)]
+        self._written: list[str] = []
+        self._results = [self.folder / name for name in results]
+        for path in [*self._results, self._record, *self._report, *self.extra_outputs]:
             check_output(path, inputs=self.inputs, force=self.force)
 
     def decide(self, lines: Iterable[str]) -> None:
@@ -69,13 +72,21 @@ class Run:
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """The folder in which to write the results. Enter it before slow work: that proves that it can be written."""
+        earlier = self._earlier_outputs()
         with staging(self.folder) as stage:
             yield stage
-            (stage / f"{self.prefix}run.json").write_text(json.dumps(self.record(), indent=2, default=str))
-            # What an earlier run left and this one does not replace would pass for part of this result.
-            stale = [path for path in self._owned if path.exists() and not (stage / path.name).exists()]
-        for path in stale:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            self._written = sorted(entry.name for entry in stage.iterdir())
+            (stage / self._record.name).write_text(json.dumps(self.record(), indent=2, default=str))
+        # What an earlier run left and this one did not replace would pass for part of this result.
+        stale = [path for path in self._results if path.name in earlier and path.name not in self._written]
+        for path in [*stale, *self._report]:
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+    def _earlier_outputs(self) -> list[str]:
+        try:
+            return json.loads(self._record.read_text())["outputs"]
+        except (OSError, ValueError, KeyError, TypeError):
+            return []
 
     def for_report(self) -> "RunInfo":
         """Where the report goes, and what it says about the run."""
@@ -93,6 +104,7 @@ class Run:
             "seed": self.seed,
             "settings": self.settings,
             "inputs": [str(path) for path in self.inputs],
+            "outputs": self._written,
             "decisions": self.decisions,
             "warnings": self.warnings,
             "results": self.results,

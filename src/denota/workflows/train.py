@@ -6,6 +6,7 @@ from pathlib import Path
 
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods import get_method
+from denota.cells.cells import Cells
 from denota.io.reading import open_cells
 from denota.io.tables import write_table
 from denota.options import ReadOptions
@@ -28,7 +29,7 @@ class Training:
     def inputs(self) -> list[Path]:
         return [self.reference, *([Path(self.labels)] if Path(self.labels).is_file() else [])]
 
-    def fit(self, run: Run, device: str) -> Annotator:
+    def fit(self, run: Run, device: str, query: Cells | None = None) -> Annotator:
         """Train, and tell `run` what was decided and found."""
         resumes = get_method(self.method).abilities.resumes
         checkpoint = run.folder / f"{run.prefix}checkpoint" if resumes else None
@@ -37,7 +38,7 @@ class Training:
         )
         cells = open_cells(self.reference, self.reading)
         run.decide(cells.decisions)
-        model.fit(cells, self.labels, batch=self.batch, label_column=self.label_column)
+        model.fit(cells, self.labels, batch=self.batch, label_column=self.label_column, query=query)
         run.decide(model.decisions_)
         run.warn([] if model.audit_ is None else model.audit_.warnings)
         return model

@@ -1,0 +1,35 @@
+"""From a data set and its labels to the `Reference` that a method trains on."""
+
+import numpy as np
+
+from denota.annotation.contract import Reference
+from denota.cells.cells import Cells
+from denota.cells.genes import GeneMatch, gene_list_id, match_genes, own_genes
+from denota.errors import DenotaError, listing
+from denota.io.labels import Labels
+
+
+def make_reference(
+    cells: Cells, labels: Labels, batch: str | None, query: Cells | None
+) -> tuple[Reference, list[str], list[str]]:
+    """The labelled cells, the names of their genes, and the decisions made. With a `query`, only its genes count."""
+    types, labelled = list(labels.values.categories), np.flatnonzero(labels.values.codes >= 0)
+    if len(types) < 2:
+        raise DenotaError(f"A reference needs at least two types, and {cells.name} has only {listing(types)}.")
+    names, match = own_genes(cells)
+    decisions = [*cells.decisions, *labels.decisions, *match.decisions]
+    if left_out := cells.n_cells - len(labelled):
+        decisions.append(f"{cells.name}: left out {left_out:,} cells that have no label.")
+    if query is not None:
+        shared = match_genes(names, query, gene_list=gene_list_id(cells)).found
+        decisions.append(
+            f"{cells.name}: training on the {shared.sum():,} of its {len(names):,} genes that the query has."
+        )
+        places = np.append(np.where(shared, shared.cumsum() - 1, -1), -1)
+        match = GeneMatch(places[match.target], match.table[shared])
+        names = match.table["gene"].tolist()
+    batches = None
+    if batch is not None:
+        batches = np.unique(cells.column(batch, "--batch").codes[labelled], return_inverse=True)[1]
+    kept = cells if len(labelled) == cells.n_cells else cells.subset(labelled)
+    return Reference(kept, match, types, labels.values.codes[labelled].astype(np.int64), batches), names, decisions
