@@ -177,9 +177,10 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--peers-python", help="the Python that has CellTypist and actinn-jax")
+    parser.add_argument("--peers", nargs="+", choices=["celltypist", "actinn-jax"], default=["celltypist"])
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", denota.DenotaWarning)
     for name in arguments.suites or list(SUITES)[:-1]:
         show(name, [row for seed in range(arguments.seeds) for row in SUITES[name](arguments.data, seed)])
-    for peer in ("celltypist", "actinn-jax") if arguments.peers_python else ():
+    for peer in arguments.peers if arguments.peers_python else ():
         show(f"transfer: {peer}", peer_transfer(arguments.data, arguments.peers_python, peer))

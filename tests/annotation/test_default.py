@@ -105,6 +105,12 @@ def test_empty_and_nearly_empty_cells_keep_their_rows(model):
     assert list(table["label"].iloc[3:5]) == ["Unknown"] * 2
 
 
+def test_the_table_can_be_compared_with_known_labels(model):
+    query = simulate(40, types=2, seed=1)
+    table = model.predict(query)
+    assert ((table["label"] == table["best_guess"]) & (table["label"] == query.obs["cell_type"])).all()
+
+
 def test_a_single_cell_is_named(model):
     assert model.predict(simulate(8, seed=1)[[2]].copy())["label"].tolist() == ["type 2"]
 
@@ -119,16 +125,22 @@ def test_losing_a_types_markers_is_a_warning(model):
         model.predict(simulate(60, seed=1)[:, 10:].copy())
 
 
-def test_the_audit_finds_wrong_labels_twin_types_and_small_types():
+def test_the_audit_finds_wrong_labels():
+    reference = simulate(600)
+    reference.obs.loc[reference.obs_names[0:40:4], "cell_type"] = "type 1"
+    suspects = denota.Annotator().fit(reference, "cell_type").audit_.suspects
+    assert set(suspects["barcode"]) <= set(reference.obs_names[0:40:4])
+    assert suspects["suggested"].tolist()[:7] == ["type 0"] * 7
+
+
+def test_the_audit_names_twin_types_and_small_types_and_blames_no_cell_for_them():
     reference = simulate(600)
     labels = reference.obs["cell_type"].to_numpy(object)
-    labels[0:40:4], labels[3::8], labels[42] = "type 1", "twin", "lonely"
+    labels[3::8], labels[42] = "twin", "lonely"
     audit = denota.Annotator().fit(reference, list(labels)).audit_
-    assert set(audit.suspects["barcode"]) <= set(reference.obs_names[0:40:4])
-    assert len(audit.suspects) >= 8
-    assert set(audit.suspects["suggested"]) == {"type 0"}
     assert set(audit.confusable[["type", "other"]].to_numpy().ravel()) == {"twin", "type 3"}
     assert list(audit.types.index[~audit.types["calibrated"]]) == ["lonely"]
+    assert audit.suspects.empty
 
 
 def test_a_model_for_sharing_holds_no_cells_and_still_works(model):

@@ -109,7 +109,9 @@ class Annotator:
 
         With `per_cell`, a cell's answer does not depend on the other cells. A dask `client` shares out the work.
         """
-        return self._checked(query, per_cell, client).cells
+        table = self._checked(query, per_cell, client).cells
+        # As text, because pandas refuses to compare categorical columns whose categories differ.
+        return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
 
     def predict_proba(self, query: Queries, *, per_cell: bool = False, client: Any = None) -> pd.DataFrame:
         """The probability of each type (columns) for each cell (rows)."""
@@ -179,7 +181,7 @@ class Annotator:
     def describe(self) -> dict[str, Any]:
         """What `denota inspect` says of the model."""
         held = self._arrays().get("held_out.codes", ())
-        facts = self._document() | {"genes": len(self.genes_)}
+        facts: dict[str, Any] = self._document() | {"genes": len(self.genes_)}
         facts |= facts.pop("provenance")
         if self.method in IMPORTED:
             del facts["seed"]

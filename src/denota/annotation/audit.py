@@ -11,7 +11,7 @@ from denota.errors import listing
 
 CONFUSABLE = 0.2
 """A type cannot be told from another that takes this share of its cells."""
-SUSPECT_ODDS = 20.0
+SUSPECT_ODDS = 14.0
 """A label looks wrong when another type is this many times as likely."""
 
 

@@ -53,4 +53,8 @@ def annotation_slots(result: Annotation, model: Annotator, *, per_cell: bool, ke
         "decisions": result.decisions,
         "warnings": result.warnings,
     }
-    return {"obs": result.cells.add_prefix(f"{key}_"), "obsm": obsm, "uns": {key: uns | result.summaries()}}
+    # scanpy's plots fail on a category that has no cells.
+    obs = result.cells.add_prefix(f"{key}_")
+    for name in obs.select_dtypes("category"):
+        obs[name] = obs[name].array.remove_unused_categories()
+    return {"obs": obs, "obsm": obsm, "uns": {key: uns | result.summaries()}}

@@ -66,7 +66,8 @@ def group_novel_cells(
     surplus = own - (named.max(axis=0) if len(named) else own.min(axis=0) * (len(own) > 1))
 
     merged = _merge(surplus)
-    sizes, summaries = np.bincount(merged[parts]), []
+    sizes = np.bincount(merged[parts])
+    summaries: list[tuple[str, int, str, str]] = []
     for group in np.argsort(-sizes, kind="stable")[: (sizes >= SMALLEST_GROUP).sum()]:
         members = novel[merged[parts] == group]
         codes[members] = len(summaries)

@@ -20,8 +20,7 @@ def make_reference(
     decisions = [*cells.decisions, *labels.decisions, *match.decisions]
     if left_out := cells.n_cells - len(labelled):
         decisions.append(f"{cells.name}: left out {left_out:,} cells that have no label.")
-    if query is not None:
-        shared = match_genes(names, query, gene_list=gene_list_id(cells)).found
+    if query is not None and not (shared := match_genes(names, query, gene_list=gene_list_id(cells)).found).all():
         decisions.append(
             f"{cells.name}: training on the {shared.sum():,} of its {len(names):,} genes that the query has."
         )
