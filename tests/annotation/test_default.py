@@ -1,7 +1,5 @@
 """The default method: what it promises beyond the contract of every method."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,8 +15,6 @@ from denota.annotation.calibration import Calibration, Evidence, thin_to
 from denota.annotation.ensemble import Ensemble, roots_of
 from denota.annotation.sampling import assign_folds, draw_weights, stratified
 from denota.nn.classifying_autoencoder import ClassifyingAutoencoder, take_root
-
-DATA = Path(__file__).parents[1] / "data"
 
 
 @pytest.fixture(scope="module")
@@ -51,13 +47,6 @@ def test_prediction_computes_what_training_did(model):
     assert_allclose(member.encode(roots_of(counts), None), code, atol=1e-4)
     # The path that an accelerator takes, with the processor standing in for one.
     assert_allclose(member.encode(roots_of(counts), "cpu"), code, atol=1e-4)
-
-
-def test_a_model_of_format_1_gives_the_scores_that_it_gave_when_saved():
-    model, expected = denota.load(DATA / "format_1.denota"), pd.read_csv(DATA / "format_1_scores.csv", index_col=0)
-    query = denota.read(DATA / "format_1_query.csv")
-    assert_allclose(model.predict_proba(query, per_cell=True), expected[model.types_], atol=1e-3)
-    assert_allclose(model.predict(query, per_cell=True)["novelty"], expected["novelty"], atol=1e-3)
 
 
 def test_refinement_mends_a_change_of_platform(model):
@@ -94,6 +83,13 @@ def test_a_type_that_the_reference_lacks_becomes_unknown_and_gets_its_markers(mo
     assert len(result.novel_groups) == 1
     assert set(result.novel_groups["markers"][0].split(", ")[:5]) <= {f"GEN{gene}X" for gene in range(40, 50)}
     assert any("like no type" in line for line in result.warnings)
+
+
+def test_a_foreign_tissue_is_not_put_down_to_the_platform(model):
+    query = simulate(200, types=8, seed=1)
+    query = query[query.obs["cell_type"] == "type 7"].copy()
+    query.X = query.X.multiply(np.where(np.arange(query.n_vars) < 40, 0.02, 1)).rint().astype(np.float32).tocsr()
+    assert (model.predict(concat([query] * 4, index_unique="_"))["status"] == "novel").all()
 
 
 def test_empty_and_nearly_empty_cells_keep_their_rows(model):

@@ -261,6 +261,10 @@ class Annotator:
             prediction.embedding if prediction.embedding.shape[1] else None,
             review.expected_accuracy(replays, self.types_) if replays else None,
         )
+        if method.abilities.calibrates and not replays:
+            result.decisions.append(
+                "The model holds no reference cells, so confidence is not calibrated to this query."
+            )
         for cells, match in matched:
             result.decisions += [*cells.decisions, *match.decisions]
             result.warnings += review.gene_warnings(self.arrays_, self.types_, match.found, cells.name)

@@ -40,7 +40,7 @@ def fit_ensemble(
     rng, types = np.random.default_rng(runtime.seed), len(reference.types)
     rows = stratified(reference.codes, max(max_cells, 20 * types), rng)
     codes, batches = reference.codes[rows], None if reference.batches is None else reference.batches[rows]
-    chosen, counts = _read(reference, rows, genes, rng)
+    chosen, counts = _read(reference, rows, genes or int(np.clip(10 * types, 1000, 3000)), rng)
 
     # Between the reference's own proportions and equal ones, so that rare types are learned and not overcalled.
     prior = np.bincount(reference.codes) ** 0.5

@@ -23,6 +23,8 @@ MARKERS = 60
 """How many markers a single cell is judged on."""
 ALLOWANCE_ALONE, ALLOWANCE_IN_COMPANY = 0.15, 0.35
 """What one cell may miss by chance. It may miss more where its neighbours vouch for it."""
+ALLOWANCE_OF_PLATFORM = 0.38
+"""The most that a change of platform can excuse."""
 SURPLUS_WEIGHT = 0.2
 SHARPNESS = 15
 DOUBT = 0.5
@@ -69,8 +71,9 @@ class Novelty:
         expected = np.log1p(mixtures @ adapted.levels)
 
         sizes = np.bincount(neighbourhoods, counts @ self.size_weights, count).clip(min=1e-3)[:, None]
-        missing = _missing(np.log1p(pooled + DOUBT / sizes), expected, adapted.baseline)
-        # Some of what even the best-matched cells miss is the platform's doing. The cap leaves a foreign tissue novel.
+        observed = np.log1p(pooled + DOUBT / sizes)
+        missing = _missing(observed, expected, adapted.baseline)
+        # Some of what even the best-matched cells miss is the platform's doing.
         missing -= min(np.quantile(missing[neighbourhoods], 0.25), 0.3) / 2
 
         # Genes far above the type's level count too, by how far they exceed those of the type's plainest cells.
@@ -78,9 +81,13 @@ class Novelty:
         of_cells, types_of_cells = surplus[neighbourhoods], types[neighbourhoods]
         for code in np.unique(types_of_cells):
             surplus[types == code] -= np.quantile(of_cells[types_of_cells == code], 0.1)
+        # In a foreign tissue every type lacks the same genes, which the factors would put down to the platform.
+        unexcused = _missing(observed, np.log1p(mixtures @ self.levels), self.baseline) - ALLOWANCE_OF_PLATFORM
+        scores = np.maximum(missing + SURPLUS_WEIGHT * surplus, unexcused)
+
         # Where one neighbourhood ends is arbitrary, so each borrows from those that lie in nearly its direction.
         closeness = unit_sum(np.exp(SHARPNESS * (centres @ centres.T - 1)) * members)
-        return replace(adapted, shared=(closeness @ (missing + SURPLUS_WEIGHT * surplus)).astype(np.float32))
+        return replace(adapted, shared=(closeness @ scores).astype(np.float32))
 
     def __call__(
         self, counts: csr_matrix, roots: np.ndarray, best: np.ndarray, neighbourhoods: np.ndarray | None

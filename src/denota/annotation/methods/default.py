@@ -9,8 +9,8 @@ from denota.nn.runtime import Runtime
 
 @dataclass(frozen=True)
 class Settings:
-    genes: int = 1000
-    """How many of the genes that best tell types apart the model reads."""
+    genes: int = 0
+    """How many of the genes that best tell types apart the model reads; 0 chooses by the number of types."""
     steps: int = 0
     """Training steps for each network; 0 chooses by the numbers of cells and types."""
     max_cells: int = 40_000
