@@ -21,10 +21,6 @@ def rounds(**weights):
     return refinement, "ROUNDS", [replace(one, **weights) for one in refinement.ROUNDS]
 
 
-def members(**corruption):
-    return ensemble_fitting, "MEMBERS", [(share, replace(one, **corruption)) for share, one in ensemble_fitting.MEMBERS]
-
-
 IN_PREDICTION = {
     "The whole method": (refinement, "ROUNDS", refinement.ROUNDS),
     "No refinement": (ensemble_scorer, "FEWEST_TO_REFINE", 10**9),
@@ -36,9 +32,7 @@ IN_PREDICTION = {
     "No protection of rare types": (adaptation, "RARE", 1e-9),
 }
 IN_TRAINING = {
-    "No gene noise": members(gene_sd=0.0),
-    "No ambient RNA": members(ambient=0.0),
-    "No missing genes": members(missing=0.0),
+    "No gene noise": (ensemble_fitting, "MEMBERS", [(share, 0.0) for share, _ in ensemble_fitting.MEMBERS]),
     "No reconstruction": (classifying_autoencoder, "RECONSTRUCTION_WEIGHT", 0.0),
     "Four networks like the first": (ensemble_fitting, "MEMBERS", ensemble_fitting.MEMBERS[:1] * 4),
 }

@@ -14,7 +14,7 @@ from denota import DenotaError, DenotaWarning
 from denota.annotation.calibration import Calibration, Evidence, thin_to
 from denota.annotation.ensemble import Ensemble, roots_of
 from denota.annotation.sampling import assign_folds, draw_weights, stratified
-from denota.nn.classifying_autoencoder import ClassifyingAutoencoder, take_root
+from denota.nn.classifying_autoencoder import ClassifyingAutoencoder
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +33,7 @@ def on_another_platform(adata, sd, seed=0):
 
 
 def test_prediction_computes_what_training_did(model):
-    found = np.arange(len(model.genes_)) % 5 > 0
-    counts = csr_matrix(simulate(20, seed=3)[:, model.genes_].X.multiply(found))
+    found, counts = np.ones(len(model.genes_), bool), simulate(20, seed=3)[:, model.genes_].X.copy()
     network = ClassifyingAutoencoder(
         **{
             key.split(".")[2]: torch.tensor(array)
@@ -42,7 +41,7 @@ def test_prediction_computes_what_training_did(model):
             if key.startswith("member.1.")
         }
     )
-    code = network.encode(take_root(torch.tensor(counts.toarray())), torch.tensor(found).float())
+    code = network.encode(torch.tensor(counts.toarray()) ** 0.35)
     member = Ensemble.load(model.arrays_, found, None).members[1]
     assert_allclose(member.encode(roots_of(counts), None), code, atol=1e-4)
     # The path that an accelerator takes, with the processor standing in for one.

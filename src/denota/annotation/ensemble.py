@@ -34,6 +34,7 @@ class Member:
         centre, energy = arrays[f"{prefix}.centre"], arrays[f"{prefix}.energy"]
         encoder, bias, *head = (arrays[f"{prefix}.{field.name}"] for field in fields(cls))
         found = found[: len(centre)]
+        # A missing gene counts as average, and the others keep the length that they would have beside it.
         length = np.sqrt(len(centre) * MEAN_SQUARE * (energy @ found))
         # With each layer's outputs centred, normalising the code only has to divide, and members' logits can be mixed.
         parts = (encoder * length, bias - (centre * found) @ encoder, *head)

@@ -17,16 +17,10 @@ from denota.denoising.summaries import cell_totals, profiles
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.classifying_autoencoder import ClassifyingAutoencoder, fit_autoencoder
-from denota.nn.corruptions import Corruption
 from denota.nn.runtime import Runtime
 
-MEMBERS = (
-    # The share of the ranked genes that a member reads, and what it learns to see through.
-    (0.6, Corruption(gene_sd=2.6, ambient=0.3, missing=0.6)),
-    (1.0, Corruption(gene_sd=0.6, ambient=0.0, missing=0.3)),
-    (0.25, Corruption(gene_sd=1.8, ambient=0.15, missing=0.15)),
-    (0.6, Corruption(gene_sd=1.2, ambient=0.0, missing=0.6)),
-)
+MEMBERS = ((0.6, 2.6), (1.0, 0.6), (0.25, 1.8), (0.6, 1.2))
+"""For each network, the share of the ranked genes that it reads, and the largest sd of its log gene factors."""
 FEWEST_GENES = 200
 """No member is cut below this, as a short gene panel has none to spare."""
 CODE_WIDTH = 128
@@ -94,19 +88,19 @@ def _read(
 def _train(
     counts: csr_matrix, codes: np.ndarray, weights: list[np.ndarray], steps: int, runtime: Runtime
 ) -> list[ClassifyingAutoencoder]:
-    dense = torch.from_numpy(counts.toarray())
+    roots = torch.from_numpy(roots_of(counts))
     return [
         fit_autoencoder(
-            dense[:, : max(FEWEST_GENES, round(share * dense.shape[1]))],
+            roots[:, : max(FEWEST_GENES, round(share * roots.shape[1]))],
             torch.from_numpy(codes),
             torch.from_numpy(weights[number]),
             width=CODE_WIDTH,
             steps=steps,
-            corruption=corruption,
+            gene_sd=gene_sd,
             runtime=replace(runtime, seed=runtime.seed * len(MEMBERS) + number),
             description=f"Training network {number + 1} of {len(MEMBERS)}",
         )
-        for number, (share, corruption) in enumerate(MEMBERS)
+        for number, (share, gene_sd) in enumerate(MEMBERS)
     ]
 
 
@@ -114,12 +108,12 @@ def _describe(
     networks: list[ClassifyingAutoencoder], ensemble: Ensemble, counts: csr_matrix, codes: np.ndarray
 ) -> Arrays:
     """The genes that drive each type, and the axes of the embedding."""
-    dense = torch.from_numpy(counts.toarray())
-    pushes = torch.zeros_like(dense)
+    roots = torch.from_numpy(roots_of(counts))
+    pushes = torch.zeros_like(roots)
     for network in networks:
         genes = len(network.centre)
-        pushes[:, :genes] += network.pushes(dense[:, :genes], torch.from_numpy(codes)) / len(networks)
-    embedded = ensemble.run(roots_of(counts))[1]
+        pushes[:, :genes] += network.pushes(roots[:, :genes], torch.from_numpy(codes)) / len(networks)
+    embedded = ensemble.run(roots.numpy())[1]
     centre = embedded.mean(axis=0)
     return {
         "drivers": group_means(pushes.numpy(), codes, codes.max() + 1),

@@ -15,7 +15,7 @@ from denota.annotation.arrays import group_means, unit_sum
 from denota.denoising.summaries import profiles
 from denota.nn.roots import POWER
 
-NOVEL = 0.41
+NOVEL = 0.42
 """A cell is of no reference type above this."""
 DEPTH = 1500
 """Expression is compared as log1p at this many counts over the model's genes."""

@@ -80,7 +80,7 @@ class Refinement:
         weights = self.weights
         smoothing = weights.smoothing * self.shift * (positions @ self.trend + self.mean_logits - logits)
         structure = weights.location * self.locations.evidence(positions) + weights.proportion * self.proportions
-        return logits + smoothing + (0.3 + 0.7 * self.shift) * structure
+        return logits + smoothing + (0.1 + 0.9 * self.shift) * structure
 
 
 def fit_refinement(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from denota.nn.corruptions import Corruption, Noise
+from denota.nn.corruptions import GeneNoise
 from denota.nn.optimisers import AdamW
 from denota.nn.roots import MEAN_SQUARE, POWER
 from denota.nn.runtime import Runtime
@@ -16,14 +16,8 @@ BATCH = 128
 RECONSTRUCTION_WEIGHT = 10.0
 
 
-def take_root(counts: Tensor) -> Tensor:
-    # Faster than a general power, and the floor keeps zeros off the logarithm's slow path.
-    return counts.clamp_min(1e-30).log_().mul_(POWER).exp_()
-
-
-def standard_length(roots: Tensor, share: Tensor | float = 1.0) -> Tensor:
-    """Each cell at the standard length, or at less if its genes carry only a `share` of that."""
-    return roots * ((roots.shape[1] * share * MEAN_SQUARE) ** 0.5 / roots.norm(dim=1, keepdim=True).clamp_min(1e-6))
+def standard_length(roots: Tensor) -> Tensor:
+    return roots * ((roots.shape[1] * MEAN_SQUARE) ** 0.5 / roots.norm(dim=1, keepdim=True).clamp_min(1e-6))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +27,7 @@ class ClassifyingAutoencoder:
     centre: Tensor
     """Each gene's mean input."""
     energy: Tensor
-    """Each gene's share of a cell's squared length."""
+    """Each gene's share of a cell's squared length, by which a cell is shortened where the data lacks the gene."""
     encoder: Tensor
     """(genes, code)."""
     encoder_bias: Tensor
@@ -44,44 +38,40 @@ class ClassifyingAutoencoder:
     def tensors(self) -> dict[str, Tensor]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def encode(self, roots: Tensor, measured: Tensor) -> Tensor:
-        """The code of each cell. `measured` is 0 for a gene that a cell lacks, which then counts as average."""
-        inputs = standard_length(roots, (measured @ self.energy).unsqueeze(-1)).addcmul_(
-            measured, self.centre, value=-1
-        )
-        hidden = torch.addmm(self.encoder_bias, inputs, self.encoder)
+    def encode(self, roots: Tensor) -> Tensor:
+        hidden = torch.addmm(self.encoder_bias, standard_length(roots) - self.centre, self.encoder)
         return functional.relu(functional.layer_norm(hidden, hidden.shape[1:]))
 
     def classify(self, code: Tensor) -> Tensor:
         return torch.addmm(self.classifier_bias, code, self.classifier)
 
-    def pushes(self, counts: Tensor, codes: Tensor) -> Tensor:
+    def pushes(self, roots: Tensor, codes: Tensor) -> Tensor:
         """How much each gene's being above average adds to each cell's logit for its own type (cells, genes)."""
-        roots = standard_length(take_root(counts)).requires_grad_()
+        roots = standard_length(roots).requires_grad_()
         with torch.enable_grad():
-            logits = self.classify(self.encode(roots, torch.ones_like(self.centre)))
+            logits = self.classify(self.encode(roots))
             own = logits.gather(1, codes[:, None]).sum() - logits.mean(1).sum()
         # A gene's absence is left out, as it would name the markers of every other type.
         return torch.autograd.grad(own, roots)[0] * (roots.detach() - self.centre).clamp_min(0)
 
 
 def fit_autoencoder(
-    counts: Tensor,
+    roots: Tensor,
     codes: Tensor,
     weights: Tensor,
     *,
     width: int,
     steps: int,
-    corruption: Corruption,
+    gene_sd: float,
     runtime: Runtime,
     description: str,
 ) -> ClassifyingAutoencoder:
     """Learn to give the type and the clean profile of a corrupted cell. Cells are drawn in proportion to `weights`."""
-    device, genes, types = runtime.device, counts.shape[1], int(codes.max()) + 1
+    device, genes, types = runtime.device, roots.shape[1], int(codes.max()) + 1
     generator = torch.Generator().manual_seed(runtime.seed)
     draws = torch.multinomial(weights, steps * BATCH, replacement=True, generator=generator).to(device)
-    counts, codes = counts.to(device), codes.to(device)
-    typical = standard_length(take_root(counts[draws[:2048]]))
+    roots, codes = roots.to(device), codes.to(device)
+    typical = standard_length(roots[draws[:2048]])
     squares = typical.square().mean(0)
     learned = [
         torch.randn(genes, width, generator=generator) / (3 * genes) ** 0.5,
@@ -92,14 +82,13 @@ def fit_autoencoder(
     ]
     *parameters, decoder = learned = [tensor.to(device).requires_grad_() for tensor in learned]
     network = ClassifyingAutoencoder(typical.mean(0), squares / squares.sum().clamp_min(1e-12), *parameters)
-    noise = Noise(BATCH * genes, runtime.seed, device)
+    corrupt = GeneNoise(POWER * gene_sd, (BATCH, genes), runtime.seed, device)
 
     def loss(step: int) -> Tensor:
         rows = draws[step * BATCH : (step + 1) * BATCH]
-        clean = counts.index_select(0, rows)
-        damaged, measured = corruption.apply(clean, noise)
-        code = network.encode(take_root(damaged), measured)
-        error = functional.mse_loss(code @ decoder, standard_length(take_root(clean)).sub_(network.centre))
+        clean = roots.index_select(0, rows)
+        code = network.encode(corrupt(clean))
+        error = functional.mse_loss(code @ decoder, standard_length(clean).sub_(network.centre))
         return functional.cross_entropy(network.classify(code), codes[rows]) + RECONSTRUCTION_WEIGHT * error
 
     train(
