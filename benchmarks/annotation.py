@@ -9,6 +9,7 @@ import subprocess
 import time
 import warnings
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import further_tasks
@@ -180,6 +181,7 @@ if __name__ == "__main__":
     parser.add_argument("--peers", nargs="+", choices=["celltypist", "actinn-jax"], default=["celltypist"])
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", denota.DenotaWarning)
+    import_module("torch")  # as for the peers, imports are not timed
     for name in arguments.suites or list(SUITES)[:-1]:
         show(name, [row for seed in range(arguments.seeds) for row in SUITES[name](arguments.data, seed)])
     for peer in arguments.peers if arguments.peers_python else ():

@@ -47,10 +47,10 @@ def main():
     def fit_once(task, reference, seed):
         return models.get(task) or models.setdefault(task, fit(task, reference, seed))
 
-    print("| | Transfer | Saved model | Further tasks | Errors left among `ok` cells |\n|---|---|---|---|---|")
+    print("| | Transfer | Further tasks | Errors left among `ok` cells |\n|---|---|---|---|")
     for name, change in (IN_PREDICTION | IN_TRAINING).items():
         with patch.object(*change), patch.object(annotation, "fit", fit_once if name in IN_PREDICTION else fit):
-            suites = annotation.transfer, annotation.saved_model, annotation.further
+            suites = annotation.transfer, annotation.further
             means = [pd.DataFrame(suite(data, 0)).mean(numeric_only=True) for suite in suites]
         scores = " | ".join(f"{mean['accuracy']:.3f} / {mean['macro_f1']:.3f}" for mean in means)
         print(f"| {name} | {scores} | {means[0]['error_when_ok']:.3f} |", flush=True)

@@ -61,7 +61,8 @@ def write_large(real: anndata.AnnData, cells: int, path: Path) -> None:
     obs = real.obs.iloc[rows][["cell_type"]].set_axis(pd.Index(barcodes(cells)))
     anndata.AnnData(obs=obs, var=real.var).write_h5ad(path)
     parts = [resampled(real, rows[start : start + PART], rng) for start in range(0, min(cells, 5 * PART), PART)]
+    offsets = np.int64 if parts[0].nnz * cells / PART > 2e9 else np.int32
     with h5py.File(path, "r+") as file:
-        anndata.io.write_elem(file, "X", parts[0], dataset_kwargs={"indptr_dtype": np.int64})
+        anndata.io.write_elem(file, "X", parts[0], dataset_kwargs={"indptr_dtype": offsets})
         for start in range(PART, cells, PART):
             anndata.io.sparse_dataset(file["X"]).append(parts[start // PART % 5][: cells - start])

@@ -36,6 +36,7 @@ class Bench:
         real = suite.load(data, "kang_2800")
         self.real, held_out = real[real.obs["fold"] != 0].copy(), real[real.obs["fold"] == 0].copy()
         self.held_out, self.truth = folder / "held_out.h5ad", held_out.obs["cell_type"].to_numpy(str)
+        held_out.X = held_out.X.toarray()  # a CellTypist model trained without centring fails on sparse values
         suite.unlabelled(held_out).write_h5ad(self.held_out)
 
     def large(self, cells):
@@ -69,11 +70,11 @@ def peers(bench, options):
     measure("denota annotate", bench.annotate(large))
     celltypist, actinn = ((options.peers_python, PEERS, peer) for peer in ("celltypist", "actinn-jax"))
     pickled, saved = bench.folder / "celltypist.pkl", bench.folder / "actinn"
-    measure("celltypist train, mini-batch SGD", (*celltypist, "train", large, pickled, "--fastest"))
+    measure("celltypist train, mini-batch SGD on sparse values", (*celltypist, "train", large, pickled, "--fastest"))
     bench.accuracy((*celltypist, "annotate", bench.held_out, pickled, table), table, "predicted_labels")
-    measure("celltypist annotate", (*celltypist, "annotate", large, pickled, table))
-    whole_process(*actinn, "train", bench.small, saved)
-    measure("actinn-jax annotate", (*actinn, "annotate", large, saved, table))
+    for name, peer, model in [("actinn-jax", actinn, saved), ("celltypist", celltypist, pickled)]:
+        whole_process(*peer, "train", bench.small, model)
+        measure(f"{name} annotate", (*peer, "annotate", large, model, table))
 
 
 def million(bench, options):
@@ -86,7 +87,7 @@ def commands(bench, options):
     measure("--help", (*DENOTA, "--help"))
     measure("demo, with its reports", (*DENOTA, "demo", "-o", bench.folder / "demo"))
     out, denoised = bench.folder / "out", bench.folder / "denoised.h5ad"
-    for data in (bench.small, bench.large(30_000)):
+    for data in (bench.small, bench.large(20_000)):
         print(data.name)
         measure("  inspect", (*DENOTA, "inspect", data))
         measure("  train", bench.train(data))
@@ -119,7 +120,7 @@ def functions(path, saved):
 
 def formats(bench, options):
     whole_process(*bench.train(bench.small))
-    for cells in (1_000, 20_000):
+    for cells in (1_000, 10_000):
         folder = bench.folder / str(cells)
         for path in write_formats(anndata.read_h5ad(bench.large(cells)), folder):
             measure(f"{cells:,} cells, {path.name}", bench.annotate(path))

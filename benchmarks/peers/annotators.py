@@ -31,7 +31,8 @@ class CellTypist:
         return adata
 
     def fit(self, reference, fastest=False):
-        options = {"use_SGD": True, "mini_batch": True} if fastest else {}
+        # Its options for large data. Centring would make the matrix dense, which 24 GB do not hold.
+        options = {"use_SGD": True, "mini_batch": True, "with_mean": False} if fastest else {}
         return self.celltypist.train(self._logged(reference), "cell_type", check_expression=False, n_jobs=-1, **options)
 
     def predict(self, model, query):

@@ -1,5 +1,6 @@
 """Training the default method's networks, which differ in genes, corruption and the cells that they never see."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -41,7 +42,8 @@ def fit_ensemble(
     prior /= prior.sum()
     folds = assign_folds(codes, batches, len(MEMBERS), rng)
     weights = [draw_weights(codes, batches, prior, folds != number) for number in range(len(MEMBERS))]
-    steps = steps or int(np.clip(3 * len(rows) ** 0.5 + 2 * types, 100, 1000))
+    # More cells call for more steps only as far as there are types to learn from them.
+    steps = steps or int(np.clip(min(3 * len(rows) ** 0.5, max(300, 10 * types)) + 2 * types, 100, 1000))
     networks = _train(counts, codes, weights, steps, runtime)
 
     detected = with_values(counts, counts.data > 0)
@@ -89,19 +91,28 @@ def _train(
     counts: csr_matrix, codes: np.ndarray, weights: list[np.ndarray], steps: int, runtime: Runtime
 ) -> list[ClassifyingAutoencoder]:
     roots = torch.from_numpy(roots_of(counts))
-    return [
-        fit_autoencoder(
+
+    def fit(number: int) -> ClassifyingAutoencoder:
+        share, gene_sd = MEMBERS[number]
+        # The one that reads all genes takes longest, so its bar stands for them all.
+        own = replace(runtime, seed=runtime.seed * len(MEMBERS) + number, progress=runtime.progress and share == 1)
+        return fit_autoencoder(
             roots[:, : max(FEWEST_GENES, round(share * roots.shape[1]))],
             torch.from_numpy(codes),
             torch.from_numpy(weights[number]),
             width=CODE_WIDTH,
             steps=steps,
             gene_sd=gene_sd,
-            runtime=replace(runtime, seed=runtime.seed * len(MEMBERS) + number),
-            description=f"Training network {number + 1} of {len(MEMBERS)}",
+            runtime=own,
         )
-        for number, (share, gene_sd) in enumerate(MEMBERS)
-    ]
+
+    # A step is too small to share among cores, so each core takes whole networks.
+    cores = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            return list(pool.map(fit, range(len(MEMBERS))))
+    finally:
+        torch.set_num_threads(cores)
 
 
 def _describe(

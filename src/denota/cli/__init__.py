@@ -1,5 +1,6 @@
 """The `denota` command: arguments and exit statuses. A command imports its workflow only when it runs."""
 
+import gc
 import math
 import os
 import signal
@@ -52,7 +53,10 @@ def run() -> None:
     # A scheduler ends a job with SIGTERM, and unfinished output should go as it does after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _respect_cpu_quota()
+    # Imports make many lasting objects, and searching those for garbage, then and at exit, slows every command.
+    gc.set_threshold(200_000)
     main()
+    gc.freeze()
 
 
 def _respect_cpu_quota() -> None:

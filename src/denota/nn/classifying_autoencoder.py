@@ -64,7 +64,6 @@ def fit_autoencoder(
     steps: int,
     gene_sd: float,
     runtime: Runtime,
-    description: str,
 ) -> ClassifyingAutoencoder:
     """Learn to give the type and the clean profile of a corrupted cell. Cells are drawn in proportion to `weights`."""
     device, genes, types = runtime.device, roots.shape[1], int(codes.max()) + 1
@@ -91,7 +90,5 @@ def fit_autoencoder(
         error = functional.mse_loss(code @ decoder, standard_length(clean).sub_(network.centre))
         return functional.cross_entropy(network.classify(code), codes[rows]) + RECONSTRUCTION_WEIGHT * error
 
-    train(
-        AdamW(learned, 0.01), loss, steps=steps, rate=one_cycle(6e-3, steps), runtime=runtime, description=description
-    )
+    train(AdamW(learned, 0.01), loss, steps=steps, rate=one_cycle(6e-3, steps), runtime=runtime)
     return ClassifyingAutoencoder(**{name: tensor.detach().cpu() for name, tensor in network.tensors().items()})

@@ -1,6 +1,7 @@
 """`denota denoise`: read, train or load a denoiser, stream the result to a file, report."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -182,11 +183,15 @@ def _write_copy(
             _WriteBlock(bound, layer), cells, client=client, size=size, description="Denoising", progress=True
         )
         embeddings = [embedding for _, embedding in parts]
-    else:  # HDF5 allows one writer
+    else:  # HDF5 allows one writer, which stores a block while the next is computed
         embeddings = []
-        for rows, (means, embedding) in bound.blocks(cells, client=client, progress=True):
-            layer.write(rows, means)
-            embeddings.append(embedding)
+        with ThreadPoolExecutor(1) as writer:
+            written = writer.submit(lambda: None)
+            for rows, (means, embedding) in bound.blocks(cells, client=client, progress=True):
+                written.result()
+                written = writer.submit(layer.write, rows, means)
+                embeddings.append(embedding)
+            written.result()
     obsm = {f"X_{KEY}": np.vstack(embeddings)} if embeddings[0].shape[1] else {}
     copy.add(var=gene_record(bound, evidence, KEY), obsm=obsm, uns={KEY: run_record(denoiser, evidence)})
     return copy.warnings

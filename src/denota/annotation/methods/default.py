@@ -13,7 +13,7 @@ class Settings:
     """How many of the genes that best tell types apart the model reads; 0 chooses by the number of types."""
     steps: int = 0
     """Training steps for each network; 0 chooses by the numbers of cells and types."""
-    max_cells: int = 40_000
+    max_cells: int = 20_000
     """A larger reference is sampled down to this, from its largest types."""
     held_out_cells: int = 1500
     """How many reference cells the model file holds, to calibrate on. With 0 it holds none."""
