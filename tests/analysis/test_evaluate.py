@@ -108,9 +108,10 @@ def test_a_query_that_repeats_the_training_cells_is_pointed_out():
     assert "the scores are too high" in evaluate(simulate(80), query=simulate(80)).warnings[0]
 
 
-def test_what_a_method_warns_of_is_kept_with_the_result():
+def test_training_keeps_to_the_genes_of_the_query():
     evaluation = evaluate(simulate(80), query=simulate(40, seed=1)[:, :60].copy())
-    assert [line for line in evaluation.warnings if line.startswith("logistic: ") and "genes" in line]
+    assert evaluation.summary["accuracy"].item() > 0.95
+    assert not [line for line in evaluation.warnings if "genes" in line]
 
 
 def test_repeated_barcodes_keep_their_own_labels():

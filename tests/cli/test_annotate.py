@@ -91,7 +91,10 @@ def test_unlabelled_reference_cells_are_left_out_and_counted(cli, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lambda adata: adata.obs.rename(columns={"cell_type": "kind"}, inplace=True), ["'cell_type'", "'kind'"]),
+        (
+            lambda adata: setattr(adata, "obs", adata.obs.rename(columns={"cell_type": "kind"})),
+            ["'cell_type'", "'kind'"],
+        ),
         (lambda adata: adata.obs.__setitem__("cell_type", "B"), ["at least two types"]),
         (lambda adata: adata.X.data.__setitem__(5, np.nan), ["NaN"]),
         (lambda adata: adata.X.data.__setitem__(5, -3), ["negative"]),

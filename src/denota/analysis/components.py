@@ -38,8 +38,8 @@ def variable_genes(normalised: Values) -> np.ndarray:
         return np.arange(normalised.shape[1])
     rows = np.linspace(0, normalised.shape[0] - 1, min(normalised.shape[0], SELECTION_CELLS)).round().astype(int)
     cells = scanpy.AnnData(logged(normalised[rows]))
-    genes = scanpy.pp.highly_variable_genes(cells, n_top_genes=VARIABLE_GENES, inplace=False)
-    return np.flatnonzero(genes["highly_variable"])
+    scanpy.pp.highly_variable_genes(cells, n_top_genes=VARIABLE_GENES)
+    return np.flatnonzero(cells.var["highly_variable"])
 
 
 @dataclass(frozen=True, eq=False)

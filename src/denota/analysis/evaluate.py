@@ -2,7 +2,6 @@
 
 import sys
 import time
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from os import PathLike
@@ -17,7 +16,7 @@ from denota.analysis.evaluation import EmbeddedCells, Evaluation
 from denota.analysis.splits import Design, Fold, Labelled
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods import METHODS, get_method
-from denota.errors import DenotaError, DenotaWarning, listing
+from denota.errors import DenotaError, listing
 from denota.io.labels import LabelSource, read_labels
 from denota.io.reading import Data, open_cells
 
@@ -139,7 +138,6 @@ class Trial:
     folds: list[dict[str, object]] = field(default_factory=list)
     embedded: EmbeddedCells | None = None
     failure: str | None = None
-    warnings: list[str] = field(default_factory=list)
 
 
 def _try_method(
@@ -153,14 +151,12 @@ def _try_method(
         if model.runtime.progress:
             print(f"{method}, fold {number + 1} of {len(design.folds)}", file=sys.stderr)
         try:
-            with warnings.catch_warnings(record=True, action="always", category=DenotaWarning) as caught:
-                cells, seconds = _fit_and_predict(model, fold, batch)
-                if trial.embedded is None and get_method(method).abilities.embeds:
-                    trial.embedded = _embed(model, fold, cells, seed)
+            cells, seconds = _fit_and_predict(model, fold, batch)
+            if trial.embedded is None and get_method(method).abilities.embeds:
+                trial.embedded = _embed(model, fold, cells, seed)
         except DenotaError as error:
             # Scores from the other folds alone could not be set beside those of a method that ran on all.
             return Trial(failure=f"In fold {fold.name!r}: {error}" if len(design.folds) > 1 else str(error))
-        trial.warnings += [f"{method}: {warning.message}" for warning in caught]
         trial.cells.append(cells)
         scores = scoring.scores(scoring.confusion_of(cells))
         trial.folds.append({"method": method, "fold": fold.name, **scores, **seconds})
@@ -208,7 +204,6 @@ def _assemble(data: Labelled, design: Design, trials: dict[str, Trial], decision
     confusion = {name: scoring.confusion_of(table) for name, table in cells.items()}
     folds = pd.DataFrame([row for trial in trials.values() for row in trial.folds])
     unscored = splits.unscored_types(data, design)
-    raised = dict.fromkeys(line for trial in trials.values() for line in trial.warnings)
     return Evaluation(
         name=Path(data.cells.name).name,
         design=design.sentence,
@@ -222,7 +217,7 @@ def _assemble(data: Labelled, design: Design, trials: dict[str, Trial], decision
         embeddings={name: trial.embedded for name, trial in trials.items() if trial.embedded is not None},
         failures=failures,
         decisions=[*decisions, design.sentence],
-        warnings=[*design.warnings, *_type_warnings(unscored, next(iter(confusion.values()))), *raised, *failed],
+        warnings=[*design.warnings, *_type_warnings(unscored, next(iter(confusion.values()))), *failed],
     )
 
 
