@@ -6,6 +6,8 @@ import pytest
 
 # Test inputs are small, and threads that share cores with other test workers only slow each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Some libraries raise that count again, and threads that spin while they wait would then starve each other.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 @pytest.fixture(scope="session")
