@@ -1,6 +1,6 @@
 """The annotation suites, with the default method at its default settings.
 
-python benchmarks/annotation.py --data DIR [SUITE ...] [--seeds 3] [--peers-python PATH]
+python benchmarks/annotation.py [SUITE ...] --data DIR [--seeds 3] [--peers-python PATH]
 """
 
 import argparse
