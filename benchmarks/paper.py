@@ -86,11 +86,11 @@ def table(results: dict[tuple[str, str], dict], names: list[str]) -> str:
 
     rows = [["", "test cells", *(f"`{method}`" for method in METHODS)], ["---", *["---:"] * (len(METHODS) + 1)]]
     for name in names:
-        gaps = ["cannot run" if (name, method) in results else "PENDING" for method in METHODS]
+        gaps = ["cannot run" if (name, method) in results else "not run" for method in METHODS]
         label = name.replace(",", " → ").replace("@", ", ")
         rows.append([label, f"{scores('cells').loc[name].max():,.0f}", *shown(scores("accuracy").loc[name], gaps)])
     if len(names) > 1:
-        gaps = ["" if all((name, method) in results for name in names) else "PENDING" for method in METHODS]
+        gaps = ["" if all((name, method) in results for name in names) else "not run" for method in METHODS]
         for key, title in [("accuracy", "**mean accuracy**"), ("macro_f1", "**mean macro-F1**")]:
             rows.append([title, "", *shown(scores(key).mean(skipna=False), gaps)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
