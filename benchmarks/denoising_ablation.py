@@ -19,6 +19,7 @@ from denota.denoising import posterior
 from denota.denoising.methods import default
 from denota.nn import split_autoencoder
 from denota.nn.dense import Dense
+from denota.nn.training import Course
 
 POSTERIOR, FIT, TRAIN_ENCODER = posterior.Posterior.of, default.METHOD.fit, default.train_encoder
 LEVELS_ONLY = torch.tensor([[0], [0], [0], [1]])
@@ -29,7 +30,7 @@ def principal_components(counts, tuning, widths, max_steps, runtime):
     size = counts.shape[1]
     inputs = replace(encoder, layers=[Dense(torch.eye(size), torch.zeros(size))])(counts)
     axes = torch.linalg.eigh(inputs.T @ inputs).eigenvectors[:, -widths[-1] :]
-    return replace(encoder, layers=[Dense(axes.T.contiguous(), torch.zeros(widths[-1]))]), []
+    return replace(encoder, layers=[Dense(axes.T.contiguous(), torch.zeros(widths[-1]))]), Course()
 
 
 def zeroed(*names: str, levelled: bool = True):

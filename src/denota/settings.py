@@ -1,7 +1,8 @@
 """A method's settings, from keywords in Python, `--set NAME=VALUE` or a model file."""
 
-from collections.abc import Mapping
-from dataclasses import fields
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, fields
 from typing import Any
 
 from denota.errors import DenotaError, listing
@@ -19,6 +20,18 @@ def make_settings(kind: Any, given: Mapping[str, object], method: str) -> Any:
         except (TypeError, ValueError, KeyError):
             raise DenotaError(f"Setting {name!r} cannot be {value!r}; its default is {defaults[name]!r}.") from None
     return kind(**chosen)
+
+
+def check_ranges(settings: Any, *, may_be_zero: Collection[str] = (), under_one: Collection[str] = ()) -> None:
+    """Refuse any number in `settings` that is not positive and finite, but for the exceptions named."""
+    for name, value in asdict(settings).items():
+        if isinstance(value, bool | str):
+            continue
+        numbers = value if isinstance(value, tuple) else (value,)
+        if not numbers or (min(numbers) <= 0 and name not in may_be_zero):
+            raise DenotaError(f"Setting {name!r} cannot be {value!r}; it has to be above 0.")
+        if max(numbers) >= (bound := 1 if name in under_one else math.inf):
+            raise DenotaError(f"Setting {name!r} cannot be {value!r}; it has to be under {bound}.")
 
 
 def _like(default: Any, value: Any) -> Any:

@@ -150,8 +150,10 @@ def test_embedded_cells_line_up_with_their_types():
 
 
 def test_settings_go_to_the_methods_that_have_them():
-    shared = share_settings(["pca-mlp", "moana", "logistic"], {"pca_mlp.components": 5, "components": 9, "c": 2})
-    assert shared == {"pca-mlp": {"components": 5}, "moana": {"components": 9}, "logistic": {"c": 2}}
+    shared = share_settings(
+        ["pca-mlp", "moana", "logistic"], {"pca_mlp.components": 5, "components": 9, "iterations": 2}
+    )
+    assert shared == {"pca-mlp": {"components": 5}, "moana": {"components": 9}, "logistic": {"iterations": 2}}
 
 
 @pytest.mark.parametrize(

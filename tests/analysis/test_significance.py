@@ -4,11 +4,12 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.sparse import csr_matrix
 
-from denota.analysis.components import find_components, per_depth
+from denota.analysis.components import find_components
 from denota.analysis.graph import leiden, neighbour_graph
 from denota.analysis.markers import Grouping
 from denota.analysis.pseudobulk import pseudobulk_test
 from denota.analysis.significance import cell_test, cross_fitted_test
+from denota.cells.arithmetic import scaled
 
 GENES = 400
 PROFILE = np.random.default_rng(0).lognormal(0, 1.2, GENES)
@@ -28,7 +29,7 @@ def against_the_rest(inside):
 
 def forced_clusters(counts):
     depths = counts.sum(axis=1).A1
-    scores = find_components(per_depth(counts), np.arange(GENES), depths, 5, seed=0).scores
+    scores = find_components(scaled(counts, 1e4), np.arange(GENES), depths, 5, seed=0).scores
     return leiden(neighbour_graph(scores), 0.8, seed=0)
 
 

@@ -151,7 +151,7 @@ def test_moana_explains_shallow_cells_and_its_remedy_works():
         ("lider", "layers", ()),
         ("lider", "layers", (10, 0)),
         ("lider", "decay_epochs", 0),
-        ("logistic", "c", "inf"),
+        ("actinn", "rate", "inf"),
         ("pca-mlp", "classifier_batch_size", 0),
         ("actinn", "epochs", 0),
         ("singlecellnet", "trees", 0),

@@ -14,7 +14,7 @@ from simulated import simulate
 
 import denota
 from denota import DenotaError
-from denota.annotation.contract import Block, Query
+from denota.annotation.contract import Block, Query, Reference
 from denota.annotation.methods import METHODS, get_method
 from denota.nn import checkpoints
 
@@ -184,3 +184,16 @@ def interrupt_at_checkpoint(monkeypatch):
 
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr(checkpoints.Checkpoint, "save", save_then_stop)
+
+
+@methods_that("streams")
+def test_a_method_that_streams_holds_a_bounded_part_of_its_reference(method, monkeypatch):
+    sizes, counts = [], Reference.counts
+
+    def counted(reference, index):
+        sizes.append(len(index))
+        return counts(reference, index)
+
+    monkeypatch.setattr(Reference, "counts", counted)
+    fit(method, simulate(9000, genes=40))
+    assert 0 < sum(sizes) <= 8000

@@ -46,12 +46,22 @@ def test_the_output_is_the_input_with_the_results(cli, job, tmp_path):
     assert "Denoising helps" in (tmp_path / "out.report.html").read_text()
 
 
-def test_chosen_genes_fill_only_their_columns(cli, job, tmp_path):
-    (tmp_path / "genes.txt").write_text("GEN7X\n\nGEN1X\n")
+@pytest.mark.parametrize(
+    "listed", [b"GEN7X\n\nGEN1X\n", "GEN7X\r\nGEN1X".encode("utf-16"), b'"GEN7X"\n"GEN1X"\n', b"GEN7X, GEN1X"]
+)
+def test_chosen_genes_fill_only_their_columns(cli, job, tmp_path, listed):
+    (tmp_path / "genes.txt").write_bytes(listed)
     assert cli(*job.apply, "-o", tmp_path / "out.h5ad", "--genes", "GEN30X,GEN1X", tmp_path / "genes.txt").status == 0
     out = anndata.read_h5ad(tmp_path / "out.h5ad")
     assert_array_equal(np.flatnonzero(out.var["denoised"]), [1, 7, 30])
     assert_allclose(out.layers["denoised"].toarray(), job.means * out.var["denoised"].to_numpy(), rtol=1e-3)
+
+
+def test_denoising_again_leaves_nothing_of_the_earlier_result(cli, job, tmp_path):
+    assert cli(*job.apply, "-o", tmp_path / "first.h5ad").status == 0
+    again = ("--method", "poisson-ae", "--set", "epochs=1", "--no-report", "-o", tmp_path / "second.h5ad")
+    assert cli("denoise", tmp_path / "first.h5ad", *again).status == 0
+    assert set(anndata.read_h5ad(tmp_path / "second.h5ad").obsm) == {"X_umap"}
 
 
 def test_a_table_for_r(cli, job, tmp_path):

@@ -111,6 +111,17 @@ def test_a_cells_result_depends_on_nothing_but_the_cell(model, adata, means):
     assert_allclose(function(range(50, 90), cells.read(range(50, 90))).means, means[50:90], rtol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("method", "settings"), [("denota", {}), ("dca", {"epochs": 2}), ("poisson-ae", {"epochs": 2})]
+)
+def test_the_order_in_which_a_cells_genes_are_stored_changes_nothing(adata, method, settings):
+    descending = adata.copy()
+    descending.X = adata.X[:, ::-1].sorted_indices()[:, np.arange(adata.n_vars)[::-1]]
+    assert not descending.X.has_sorted_indices
+    usual, other = (Denoiser(method, **settings).fit(data).transform(data) for data in (adata, descending))
+    assert_allclose(other, usual, rtol=1e-3)
+
+
 def test_the_seed_decides_the_result(adata):
     first, again, other = (Denoiser(seed=seed, max_steps=20).fit(adata).transform(adata) for seed in (1, 1, 2))
     assert_array_equal(first, again)
@@ -189,7 +200,7 @@ def test_the_smallest_data_set_that_is_taken_works():
     ("action", "message"),
     [
         (lambda adata: Denoiser("magic"), "no denoising method 'magic'"),
-        (lambda adata: Denoiser(layers=(8, 0)), "'layers' must be above zero"),
+        (lambda adata: Denoiser(layers=(8, 0)), "'layers' cannot be"),
         (lambda adata: Denoiser().transform(adata), "has not been trained"),
         (lambda adata: Denoiser().fit(adata[:4].copy()), "too small"),
         (lambda adata: Denoiser().fit(adata, batch="donor"), "no column 'donor'"),

@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 import denota
 from denota import DenotaError
-from denota.io.celltypist import model_format, read_celltypist
-from denota.io.model_file import write_model
+from denota.io.celltypist import read_celltypist
+from denota.io.model_file import model_format, write_model
 
 
 def logged(adata):

@@ -13,8 +13,9 @@ from simulated import simulate
 import denota
 from denota import DenotaError
 from denota.io import disk
+from denota.io.placement import add_in_place
 from denota.io.reading import open_cells
-from denota.io.writing import add_in_place, write_copy
+from denota.io.writing import write_copy
 
 LAYOUTS = {"csr": lambda X: X, "csc": lambda X: X.tocsc(), "dense": lambda X: X.toarray()}
 

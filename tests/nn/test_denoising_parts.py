@@ -4,9 +4,9 @@ import torch
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
+from denota.nn.corruptions import Halving
 from denota.nn.likelihoods import negative_binomial, zero_inflated
 from denota.nn.loadings import GeneSums, fit_loadings, shared_directions, whitening
-from denota.nn.split_autoencoder import Halving
 
 
 def test_likelihoods_agree_with_scipy():

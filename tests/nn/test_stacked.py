@@ -7,11 +7,12 @@ from torch.testing import assert_close
 from denota import DenotaError
 from denota.nn import checkpoints, stacked
 from denota.nn.checkpoints import Checkpoint
+from denota.nn.corruptions import drop_out
 from denota.nn.dense import Minibatches, dense_layers, forward, parameters
 from denota.nn.momentum import MomentumSGD
 from denota.nn.optimisers import RMSprop
 from denota.nn.runtime import Runtime
-from denota.nn.stacked import Schedule, StackedAutoencoder, autoencode, drop_out
+from denota.nn.stacked import Schedule, StackedAutoencoder, autoencode
 from denota.nn.training import train
 
 CPU = Runtime(device_name="cpu")

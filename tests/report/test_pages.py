@@ -4,7 +4,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from denota.report import pages
+from denota.report import annotation, comparison, denoising, evaluation, training
 from denota.report.maps import MAP_CELLS
 
 COMMANDS = ["annotate", "train", "denoise", "compare", "evaluate"]
@@ -18,20 +18,22 @@ OFFLINE = [
 ]
 
 
-def run_in(folder, prefix=""):
+def write(page, folder, prefix=""):
     record = {"version": "1.2", "seed": 0, "inputs": ["<b>cells"], "settings": {"layer": "<i>"}, "results": {}}
-    return pages.RunInfo(folder, prefix, record | {"warnings": [], "decisions": [], "libraries": {"torch": "2.5"}})
+    record |= {"warnings": [], "decisions": [], "libraries": {"torch": "2.5"}}
+    page.write(folder / f"{prefix}report.html", folder / f"{prefix}report_figures", record)
 
 
 @pytest.fixture(scope="module")
 def reports(results, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     drivers = pd.DataFrame({"type": results.names, "gene": results.names, "weight": 1.0})
-    pages.write_annotate_report(run_in(folder, "annotate."), results.annotation)
-    pages.write_train_report(run_in(folder, "train."), results.audit, drivers, dict.fromkeys(results.names, 20))
-    pages.write_denoise_report(run_in(folder, "denoise."), results.evidence)
-    pages.write_compare_report(run_in(folder, "compare."), results.comparison)
-    pages.write_evaluate_report(run_in(folder, "evaluate."), results.evaluation)
+    sizes = dict.fromkeys(results.names, 20)
+    write(annotation.page(results.annotation, "denota", 0), folder, "annotate.")
+    write(training.page(results.audit, drivers, sizes, "denota"), folder, "train.")
+    write(denoising.page(results.evidence, "denota"), folder, "denoise.")
+    write(comparison.page(results.comparison, 0), folder, "compare.")
+    write(evaluation.page(results.evaluation, 0), folder, "evaluate.")
     return folder
 
 
@@ -106,17 +108,15 @@ def test_verdicts_and_tables_hold_the_results(reports):
 
 
 def test_one_cell_without_an_embedding_or_a_novelty_has_a_report(results, tmp_path):
-    annotation = results.make_annotation(["B"], 1)
-    bare = replace(annotation, cells=annotation.cells.assign(novelty=float("nan")), embedding=None, composition=None)
-    pages.write_annotate_report(run_in(tmp_path), replace(bare, marker_expression=None, expected_accuracy=None))
+    one = results.make_annotation(["B"], 1)
+    bare = replace(one, cells=one.cells.assign(novelty=float("nan")), embedding=None, composition=None)
+    write(annotation.page(replace(bare, marker_expression=None, expected_accuracy=None), "denota", 0), tmp_path)
     assert "1 of 1 cell (100.0%)" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_map_of_many_cells_is_a_bounded_sample_that_keeps_rare_types(results):
-    from denota.report.annotation import mapped_cells
-
-    annotation = results.make_annotation(["A", "B"], 50_000)
-    annotation.cells.iloc[:4, 0] = "rare"
-    cells, _ = mapped_cells(annotation, "pca")
+    many = results.make_annotation(["A", "B"], 50_000)
+    many.cells.iloc[:4, 0] = "rare"
+    cells, _ = annotation.mapped_cells(many, "pca")
     assert len(cells) == MAP_CELLS
     assert (cells["label"] == "rare").sum() == 4

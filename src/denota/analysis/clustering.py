@@ -9,12 +9,13 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 from scipy.stats import mode
 
-from denota.analysis.components import Components, Values, find_components, per_depth, variable_genes
+from denota.analysis.components import DEPTH, Components, Values, find_components, variable_genes
 from denota.analysis.denoised import BLOCK_CELLS, Denoised
 from denota.analysis.graph import leiden, leiden_with_count, neighbour_graph
 from denota.analysis.layouts import lay_out
+from denota.cells.arithmetic import cell_totals, scaled
 from denota.cells.cells import Cells
-from denota.denoising.summaries import cell_totals
+from denota.cells.matrix import spans
 from denota.errors import DenotaError
 from denota.progress import track
 
@@ -96,10 +97,9 @@ class Clustering:
         codes = np.full((cells.n_cells, voters.shape[1]), -1, voters.dtype)
         codes[self.sample.rows] = voters
         others = np.flatnonzero(~(sampled := codes[:, 0] >= 0))
-        starts = range(0, len(others), BLOCK_CELLS)
-        for start in track(starts, "Placing the other cells", total=len(starts), show=progress and len(starts) > 1):
-            index = others[start : start + BLOCK_CELLS]
-            before = self.spaces["original"].nearest_cells(per_depth(cells.take(index)[:, genes]))
+        blocks = [others[span] for span in spans(len(others), BLOCK_CELLS)]
+        for index in track(blocks, "Placing the other cells", total=len(blocks), show=progress and len(blocks) > 1):
+            before = self.spaces["original"].nearest_cells(scaled(cells.take(index)[:, genes], DEPTH))
             after = self.spaces["denoised"].nearest_cells(denoised.normalised(index, genes))
             codes[index] = mode(np.dstack([voters[before, :1], voters[after, 1:]]), axis=1).mode
         named = {

@@ -9,12 +9,14 @@ import pandas as pd
 from denota.analysis.agreement import CLUSTERINGS, agreement, matches
 from denota.analysis.clustering import FEWEST_CELLS, Clustering, Recipe, Sample
 from denota.analysis.comparison import Comparison
-from denota.analysis.components import per_depth
-from denota.analysis.denoised import LAYER, find_denoised
+from denota.analysis.components import DEPTH
+from denota.analysis.denoised import find_denoised
 from denota.analysis.groups import Design
 from denota.analysis.layouts import check_layout, sample_keeping_rare
 from denota.analysis.markers import Filters, find_markers
+from denota.cells.arithmetic import scaled
 from denota.cells.cells import Cells
+from denota.denoising.evidence import KEY
 from denota.errors import DenotaError, DenotaWarning
 from denota.io.reading import Data, open_cells
 from denota.options import ReadOptions
@@ -71,7 +73,7 @@ def compare(
     design = design.at(analysed.rows)
 
     denoised = find_denoised(cells, reading, method, batch, seed, device, progress)
-    before, after = per_depth(analysed.counts), denoised.normalised(analysed.rows, analysed.genes)
+    before, after = scaled(analysed.counts, DEPTH), denoised.normalised(analysed.rows, analysed.genes)
     clustering = Clustering.find(analysed, {"original": before, "denoised": after}, recipe, seed)
     groupings = design.groupings(clustering.clusters)
     p_values, doubts = design.test(analysed.counts, groupings, clustering.variable["original"], seed)
@@ -115,9 +117,9 @@ def _apart(column: str) -> str:
 
 def _open_observed(data: Data, reading: ReadOptions) -> Cells:
     cells = open_cells(data, reading)
-    if cells.layer == LAYER:
+    if cells.layer == KEY:
         raise DenotaError(
-            f"The layer {LAYER!r} cannot stand for the observed counts: tests on denoised values find markers in "
+            f"The layer {KEY!r} cannot stand for the observed counts: tests on denoised values find markers in "
             "noise. Name the counts with --layer."
         )
     return cells

@@ -9,7 +9,6 @@ import scanpy
 from scipy.sparse import csr_matrix
 
 from denota.analysis.graph import nearest
-from denota.denoising.summaries import cell_totals, scale_cells
 
 Values: TypeAlias = csr_matrix | np.ndarray
 """Cells by genes: sparse as observed, dense as denoised."""
@@ -19,13 +18,6 @@ SELECTION_CELLS = 4000
 """Variable genes are chosen on at most this many cells, because scanpy makes copies of them."""
 DEPTH = 10_000
 """The total of a normalised cell."""
-
-
-def per_depth(values: Values, depths: np.ndarray | None = None, target: float = DEPTH) -> Values:
-    """Each cell scaled so that its depth, by default its total, becomes `target`. Empty cells stay empty."""
-    depths = cell_totals(values) if depths is None else depths
-    factors = (target / np.where(depths > 0, depths, np.inf)).astype(np.float32)
-    return scale_cells(values, factors) if isinstance(values, csr_matrix) else values * factors[:, None]
 
 
 def logged(values: Values) -> Values:

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from denota.analysis.components import per_depth
+from denota.analysis.components import DEPTH
+from denota.annotation.arrays import unit_sum
+from denota.cells.arithmetic import gene_totals
 from denota.cells.cells import Cells
 from denota.cells.deciding import decide
-from denota.denoising.evidence import Evidence
-from denota.denoising.summaries import gene_totals
+from denota.cells.matrix import spans
+from denota.denoising.evidence import KEY, Evidence
 from denota.options import ReadOptions
 
-LAYER = "denoised"
 BLOCK_CELLS = 1024
 
 
@@ -27,9 +28,8 @@ class Denoised:
     def normalised(self, index: np.ndarray, genes: np.ndarray) -> np.ndarray:
         """Some cells and genes, for each 10,000 counts over those genes."""
         values = np.empty((len(index), len(genes)), np.float32)
-        for start in range(0, len(index), BLOCK_CELLS):
-            block = slice(start, start + BLOCK_CELLS)
-            values[block] = per_depth(self.rows(index[block]).take(genes, axis=1))
+        for block in spans(len(index), BLOCK_CELLS):
+            values[block] = DEPTH * unit_sum(self.rows(index[block]).take(genes, axis=1))
         return values
 
 
@@ -38,17 +38,17 @@ def find_denoised(
 ) -> Denoised:
     """The stored layer, unless there is none, it lacks genes, or a `method` or `batch` asks for other values."""
     reason = ""
-    if not (method or batch) and cells.source is not None and LAYER in cells.source.layers:
-        layer = decide(cells.source, replace(reading, layer=LAYER, scale="counts", log_base=None))
+    if not (method or batch) and cells.source is not None and KEY in cells.source.layers:
+        layer = decide(cells.source, replace(reading, layer=KEY, scale="counts", log_base=None))
         layer = layer if cells.rows is None else layer.subset(cells.rows)
         uns = cells.source.extras().get("uns", {})
-        record = uns.get(LAYER, {})
+        record = uns.get(KEY, {})
         if _covers(layer, cells):
             evidence = Evidence.from_annotations(uns, layer.var) if "evidence" in record else None
-            source = f"Denoised values were read from the layer {LAYER!r}."
+            source = f"Denoised values were read from the layer {KEY!r}."
             return Denoised(lambda index: layer.take(index).toarray(), evidence, source)
         method, batch = (record.get("params", {}).get(name) or None for name in ("method", "batch"))
-        reason = f", because the layer {LAYER!r} holds only some of the genes"
+        reason = f", because the layer {KEY!r} holds only some of the genes"
 
     from denota.denoising.denoiser import Denoiser
 
@@ -67,4 +67,4 @@ def _covers(layer: Cells, cells: Cells) -> bool:
         return False
     rows = cells.sample(200, seed=0)
     missing = (gene_totals(cells.take(rows)) > 0) & (gene_totals(layer.take(rows)) == 0)
-    return not missing[~layer.var[LAYER].to_numpy(bool)].any() if LAYER in layer.var else missing.mean() < 0.5
+    return not missing[~layer.var[KEY].to_numpy(bool)].any() if KEY in layer.var else missing.mean() < 0.5

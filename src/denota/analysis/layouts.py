@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.extmath import randomized_svd
 
 from denota.analysis.graph import nearest
+from denota.annotation.sampling import queue_places
 from denota.errors import DenotaError, listing
 
 FEWEST_CELLS = 10
@@ -18,9 +19,8 @@ def sample_keeping_rare(groups: ArrayLike, limit: int, seed: int, least: int = 1
     codes = pd.factorize(pd.Series(groups))[0]
     if len(codes) <= limit:
         return np.arange(len(codes))
-    order = np.random.default_rng(seed).permutation(len(codes))
-    place_in_group = pd.Series(codes[order]).groupby(codes[order]).cumcount().to_numpy()
-    return np.sort(order[np.argsort(np.minimum(place_in_group, least), kind="stable")[:limit]])
+    rng = np.random.default_rng(seed)
+    return np.sort(np.argsort(np.minimum(queue_places(codes, rng), least) + rng.random(len(codes)))[:limit])
 
 
 def leading_components(points: np.ndarray, count: int = 50) -> np.ndarray:

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import special
 from scipy.sparse import csr_matrix
 
-from denota.analysis.components import find_components, logged, per_depth, typical_depth
-from denota.denoising.summaries import cell_totals
+from denota.analysis.components import DEPTH, find_components, logged, typical_depth
+from denota.cells.arithmetic import cell_totals, log_scaled, scaled
 
 STRATUM_CELLS, MOST_STRATA = 100, 10
 GENE_FOLDS = 5
@@ -45,7 +45,7 @@ class _Depth:
 
 
 def _log_scores(counts: csr_matrix, depths: np.ndarray) -> csr_matrix:
-    return logged(per_depth(counts, depths, typical_depth(depths))).astype(np.float64)
+    return log_scaled(counts, typical_depth(depths), depths).astype(np.float64)
 
 
 def _z_scores(scores: csr_matrix, weights: np.ndarray, strata: np.ndarray) -> np.ndarray:
@@ -97,7 +97,7 @@ def cross_fitted_test(counts: csr_matrix, contrasts: np.ndarray, variable: np.nd
         depths = counts @ others
         depth = _Depth.of(depths, logs @ others)
         genes = variable[~tested[variable]]
-        components = find_components(per_depth(counts, depths), genes, depths, max(SPACES), seed)
+        components = find_components(scaled(counts, DEPTH, depths), genes, depths, max(SPACES), seed)
         axes = np.linalg.qr(depth.remove_from(components.scores)).Q
         scores, targets = _log_scores(counts[:, tested], depths), depth.remove_from(weights)
         for size in SPACES:

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.annotation.arrays import group_means, softmax
+from denota.annotation.arrays import softmax
 from denota.annotation.calibration import Evidence
 from denota.annotation.ensemble import roots_of
 from denota.annotation.platform_factors import ReferenceSummary
 from denota.annotation.query_space import QuerySpace
 from denota.annotation.refinement import Networks, Refinement, fit_refinement
-from denota.denoising.summaries import cell_totals
+from denota.cells.arithmetic import cell_totals, group_means
 
 COMPANY_WEIGHT = 0.25
 """The say of a cell's neighbourhood. A boundary that cuts through like cells is in doubt on both its sides."""

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.annotation.arrays import softmax, with_values
-from denota.denoising.summaries import cell_totals
+from denota.annotation.arrays import softmax
+from denota.cells.arithmetic import cell_totals, with_values
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.sparse import csr_matrix, vstack
+from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
 from denota.cells.genes import GeneMatch
+from denota.cells.matrix import stack
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
 
@@ -29,7 +30,7 @@ class Reference:
     def counts(self, index: np.ndarray | None = None) -> csr_matrix:
         """The cells at `index` (ascending), or all of them, in memory."""
         cells = self.cells if index is None else self.cells.subset(index)
-        return vstack([self.match.project(block) for _, block in cells.blocks()], format="csr")
+        return stack([self.match.project(block) for _, block in cells.blocks()])
 
 
 @dataclass(frozen=True, eq=False)

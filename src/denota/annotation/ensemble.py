@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.annotation.arrays import with_values
+from denota.cells.arithmetic import with_values
 from denota.io.model_file import Arrays
 from denota.nn.roots import MEAN_SQUARE, POWER
 

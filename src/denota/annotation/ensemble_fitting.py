@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.sparse import csr_matrix, vstack
+from scipy.sparse import csr_matrix
 
-from denota.annotation.arrays import group_means, with_values
 from denota.annotation.calibration import Calibration, Evidence
 from denota.annotation.contract import Fitted, HeldOut, Reference
 from denota.annotation.ensemble import Ensemble, roots_of
 from denota.annotation.gene_ranking import rank_genes
-from denota.annotation.query_space import principal_axes
 from denota.annotation.sampling import assign_folds, draw_weights, stratified
-from denota.denoising.summaries import cell_totals, profiles
+from denota.cells.arithmetic import cell_totals, detected, group_means, principal_axes, scaled
+from denota.cells.matrix import stack
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.classifying_autoencoder import ClassifyingAutoencoder, fit_autoencoder
@@ -46,13 +45,12 @@ def fit_ensemble(
     steps = steps or int(np.clip(min(3 * len(rows) ** 0.5, max(300, 10 * types)) + 2 * types, 100, 1000))
     networks = _train(counts, codes, weights, steps, runtime)
 
-    detected = with_values(counts, counts.data > 0)
     arrays = {
         "prior": prior.astype(np.float32),
         "cells": np.array(len(rows)),
-        "type_means": group_means(profiles(counts), codes, types),
-        "type_detected": group_means(detected, codes, types),
-        "fewest_genes": np.array(np.quantile(cell_totals(detected), 0.05)),
+        "type_means": group_means(scaled(counts), codes, types),
+        "type_detected": group_means(detected(counts), codes, types),
+        "fewest_genes": np.array(np.quantile(cell_totals(detected(counts)), 0.05)),
     }
     for number, network in enumerate(networks):
         arrays |= {f"member.{number}.{name}": tensor.numpy() for name, tensor in network.tensors().items()}
@@ -84,7 +82,7 @@ def _read(
     if len(ranking) == len(rows):
         return genes, counts[:, genes]
     blocks = reference.cells.subset(rows).blocks()
-    return genes, vstack([reference.match.project(block)[:, genes] for _, block in blocks], format="csr")
+    return genes, stack([reference.match.project(block)[:, genes] for _, block in blocks])
 
 
 def _train(

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.annotation.adaptation import Adaptation
-from denota.annotation.arrays import with_values
 from denota.annotation.calibration import Calibration, Evidence, thin_to
 from denota.annotation.contract import Block, Query, Replay, Scores
 from denota.annotation.ensemble import Ensemble, roots_of
 from denota.annotation.novelty import NOVEL, Novelty
 from denota.annotation.platform_factors import ReferenceSummary
-from denota.denoising.summaries import cell_totals
+from denota.cells.arithmetic import cell_totals, detected
+from denota.cells.matrix import spans
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
 
@@ -34,12 +34,12 @@ class EnsembleScorer:
 
     def __call__(self, block: Block) -> Scores:
         counts = block.counts
-        chunks = [self._score(counts[start : start + CHUNK_ROWS]) for start in range(0, counts.shape[0], CHUNK_ROWS)]
+        chunks = [self._score(counts[rows]) for rows in spans(counts.shape[0], CHUNK_ROWS)]
         probabilities, embedding, novelty = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
         return Scores(probabilities, embedding, novelty, novel=novelty > NOVEL, shallow=self.too_shallow(counts))
 
     def too_shallow(self, counts: csr_matrix) -> np.ndarray:
-        return cell_totals(with_values(counts, counts.data > 0)) < self.fewest_genes
+        return cell_totals(detected(counts)) < self.fewest_genes
 
     def _score(self, counts: csr_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         roots, depths = roots_of(counts), cell_totals(counts)

@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_matrix
 
-from denota.annotation.arrays import group_means
-from denota.denoising.summaries import profiles
+from denota.cells.arithmetic import group_means, log_scaled
 
 
 def rank_genes(counts: csr_matrix, codes: np.ndarray, types: int, limit: int) -> np.ndarray:
@@ -14,8 +13,7 @@ def rank_genes(counts: csr_matrix, codes: np.ndarray, types: int, limit: int) ->
     Each ordered pair of types ranks genes by the standardised difference of their mean log expression, and a gene
     keeps its best rank. Two close types thereby get as many genes as two distant ones.
     """
-    logged = profiles(counts)
-    logged.data = np.log1p(logged.data * np.float32(1e4))
+    logged = log_scaled(counts, 1e4)
     means = torch.from_numpy(group_means(logged, codes, types))
     logged.data **= 2
     variances = torch.from_numpy(group_means(logged, codes, types)) - means**2

@@ -8,8 +8,8 @@ from anndata import AnnData
 from denota.annotation.annotator import Annotator
 from denota.annotation.results import Annotation
 from denota.errors import DenotaError, DenotaWarning
+from denota.io.placement import add_in_place
 from denota.io.reading import open_cells
-from denota.io.writing import add_in_place
 from denota.options import ReadOptions
 
 

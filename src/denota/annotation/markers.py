@@ -5,12 +5,11 @@ import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.cluster.vq import vq
 
-from denota.annotation.arrays import group_means, with_values
 from denota.annotation.review import top_drivers
 from denota.annotation.sampling import stratified
+from denota.cells.arithmetic import detected, group_means, scaled
 from denota.cells.cells import Cells
 from denota.cells.genes import GeneMatch
-from denota.denoising.summaries import profiles
 from denota.io.model_file import Arrays
 
 SURVEYED_CELLS = 1500
@@ -29,19 +28,19 @@ def marker_expression(
     counts, codes = match.project(cells.take(rows)), codes[rows]
     shares = arrays["type_means"] / (arrays["type_means"] @ found).clip(min=1e-9)[:, None]
     query = (
-        group_means(profiles(counts), codes, len(types)),
-        group_means(with_values(counts, counts.data > 0), codes, len(types)),
+        group_means(scaled(counts), codes, len(types)),
+        group_means(detected(counts), codes, len(types)),
     )
     sources = {
         "reference": (np.arange(len(types)), shares, arrays["type_detected"]),
         "query": (np.unique(codes), *query),
     }
     names, parts = np.array(types, object), []
-    for source, (present, means, detected) in sources.items():
+    for source, (present, means, having) in sources.items():
         code, place = (grid.ravel() for grid in np.meshgrid(present, np.arange(genes.size), indexing="ij"))
         gene = genes.ravel()[place]
         columns = {"source": source, "type": names[code], "gene": match.table["gene"].to_numpy()[gene]}
-        levels = {"mean": np.log1p(1e4 * means[code, gene]), "detected": detected[code, gene]}
+        levels = {"mean": np.log1p(1e4 * means[code, gene]), "detected": having[code, gene]}
         parts.append(pd.DataFrame(columns | {"marker_of": names[place // genes.shape[1]]} | levels))
     return pd.concat(parts, ignore_index=True)
 
@@ -59,7 +58,7 @@ def group_novel_cells(
     kinds[novel] = parts
     usable = np.flatnonzero(kinds >= 0)
     rows = usable[stratified(kinds[usable], SURVEYED_CELLS, rng)]
-    levels = np.log1p(1e4 * group_means(profiles(cells.take(rows)), kinds[rows], kinds.max() + 1))
+    levels = np.log1p(1e4 * group_means(scaled(cells.take(rows)), kinds[rows], kinds.max() + 1))
     own, named = levels[: parts.max() + 1], levels[parts.max() + 1 :]
     # Types of a cell or two are too noisy to say what is usual.
     named = named[np.bincount(kinds[rows], minlength=len(levels))[len(own) :] >= 3]

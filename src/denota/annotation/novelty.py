@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.annotation.arrays import group_means, unit_sum
-from denota.denoising.summaries import profiles
+from denota.annotation.arrays import unit_sum
+from denota.cells.arithmetic import group_means, scaled
 from denota.nn.roots import POWER
 
 NOVEL = 0.42
@@ -62,7 +62,7 @@ class Novelty:
         """The same, knowing a sample of the query. Pooling a neighbourhood shows what one cell is too sparse to."""
         count = len(centres)
         members = np.bincount(neighbourhoods, minlength=count)
-        pooled = group_means(profiles(counts), neighbourhoods, count)
+        pooled = group_means(scaled(counts), neighbourhoods, count)
         pooled /= (pooled @ self.size_weights).clip(min=1e-12)[:, None]
         mixtures = group_means(probabilities, neighbourhoods, count)
         types = mixtures.argmax(axis=1)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.annotation.arrays import unit_sum
-from denota.denoising.summaries import cell_totals, profiles
+from denota.cells.arithmetic import cell_totals, scaled
 
 PSEUDOCOUNT = 3.0
 IGNORED_SPREAD = 0.3
@@ -27,7 +27,7 @@ class PlatformFactors:
 
     def __init__(self, counts: csr_matrix, reference: ReferenceSummary) -> None:
         depth = float(np.clip(np.median(cell_totals(counts)), 1, 2000))
-        self.counts, self.profiles = profiles(counts).toarray() * depth, unit_sum(reference.profiles) * depth
+        self.counts, self.profiles = scaled(counts).toarray() * depth, unit_sum(reference.profiles) * depth
         self.observed, self.squares = self.counts.sum(axis=0) + PSEUDOCOUNT, np.square(self.counts).sum(axis=0)
         self.reference_noise = 1 + len(self.counts) / reference.cells
 

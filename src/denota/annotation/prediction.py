@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.annotation.contract import Block, Method, Query, Replay, Scorer
+from denota.cells.arithmetic import cell_totals
 from denota.cells.cells import Cells
 from denota.cells.genes import GeneMatch
 from denota.cells.mapping import map_blocks
-from denota.denoising.summaries import cell_totals
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
 

@@ -5,21 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from denota.annotation.arrays import group_means, unit_length
+from denota.annotation.arrays import unit_length
+from denota.cells.arithmetic import group_means, principal_axes
 from denota.nn.roots import MEAN_SQUARE
 
 COMPONENTS = 25
 MOST_NEIGHBOURHOODS = 200
 NEIGHBOURHOOD_CELLS = 15
-
-
-def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
-    """The leading axes (columns, count) of a centred matrix, by subspace iteration from a fixed start."""
-    basis = np.random.default_rng(0).standard_normal((centred.shape[1], min(count + 10, *centred.shape)), np.float32)
-    for _ in range(4):
-        basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
-    scores = centred @ basis
-    return (basis @ np.linalg.eigh(scores.T @ scores).eigenvectors[:, ::-1])[:, :count]
 
 
 @dataclass(frozen=True, eq=False)

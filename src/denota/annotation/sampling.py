@@ -10,10 +10,10 @@ def stratified(codes: np.ndarray, limit: int, rng: np.random.Generator) -> np.nd
     """The ascending positions of at most `limit` cells. Only the largest groups lose any."""
     if len(codes) <= limit:
         return np.arange(len(codes))
-    return np.sort(np.argsort(_places(codes, rng), kind="stable")[:limit])
+    return np.sort(np.argsort(queue_places(codes, rng), kind="stable")[:limit])
 
 
-def _places(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def queue_places(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each cell's place in a random queue of its own group."""
     order = np.lexsort((rng.random(len(codes)), codes))
     places = np.empty(len(codes), int)
@@ -27,7 +27,7 @@ def assign_folds(codes: np.ndarray, batches: np.ndarray | None, folds: int, rng:
     Batches are held out whole. A type that would lose most of its cells that way is split by cell instead.
     """
     sizes = np.bincount(codes)
-    fold = (_places(codes, rng) + codes) % folds
+    fold = (queue_places(codes, rng) + codes) % folds
     if batches is not None:
         by_batch = _spread(np.bincount(batches), folds)[batches]
         most_lost = np.max([np.bincount(codes[by_batch == number], minlength=len(sizes)) for number in range(folds)], 0)

@@ -6,9 +6,22 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from denota.cells.cells import Cells
 from denota.cells.spelling import folded
 
 _SUFFIX = re.compile(r"(?<=\D)\.\d+$")
+
+
+def find_cells(barcodes: list[str], cells: Cells) -> tuple[np.ndarray, int]:
+    """Each cell's first row among `barcodes`, which may have the cell's sample before or after them."""
+    first = np.flatnonzero(~pd.Index(barcodes).duplicated())
+    distinct, own = [barcodes[row] for row in first], cells.obs.index.tolist()
+    found, respelled = join_barcodes(own, distinct)
+    if "sample" in cells.obs and (found < 0).any():
+        for form in ("{0}_{1}", "{1}_{0}"):
+            other = join_barcodes(list(map(form.format, cells.obs["sample"], own)), distinct)
+            found, respelled = max((found, respelled), other, key=lambda join: (join[0] >= 0).sum())
+    return np.append(first, -1)[found], respelled
 
 
 def join_barcodes(cells: Sequence[str], given: Sequence[str]) -> tuple[np.ndarray, int]:

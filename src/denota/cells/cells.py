@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.cells.groups import as_groups
-from denota.cells.matrix import Matrix, move_columns
+from denota.cells.matrix import Matrix, move_columns, spans
 from denota.cells.scale import Restoration
 from denota.cells.source import Source
 from denota.errors import DenotaError, listing
@@ -107,7 +107,7 @@ class Cells:
 
     def ranges(self, size: int = BLOCK_ROWS) -> list[range]:
         """The rows of each block."""
-        return [range(start, min(start + size, self.n_cells)) for start in range(0, self.n_cells, size)]
+        return [range(self.n_cells)[span] for span in spans(self.n_cells, size)]
 
     def read(self, rows: range) -> csr_matrix:
         """One block."""

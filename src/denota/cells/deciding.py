@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 from denota.cells.cells import Cells
 from denota.cells.features import choose_gene_column, feature_kinds, other_genomes
 from denota.cells.names import rows_are_genes
-from denota.cells.scale import Scale, UnusableValuesError, judge
+from denota.cells.scale import CLOSENESS, Scale, UnusableValuesError, judge
 from denota.cells.source import Source
 from denota.errors import DenotaError, listing
 from denota.options import ReadOptions
@@ -90,7 +90,7 @@ def _best_layer(source: Source, options: ReadOptions) -> tuple[Cells, Scale]:
         except UnusableValuesError as fault:
             faults.append(f"{name if len(source.layers) > 1 else 'it'} {fault}")
             continue
-        closeness = ("normalised", "fractional", "whole").index(scale.values)
+        closeness = CLOSENESS.index(scale.values)
         usable.append(((closeness, cells.n_genes, scale.stored == "counts", -position), cells, scale))
         # Candidates come widest first, so none after this can be better. A given scale is about the first.
         if (scale.stored, scale.values) == ("counts", "whole") or options.scale or options.log_base:

@@ -17,7 +17,7 @@ def as_groups(values: Any) -> pd.Categorical:
     """Groups with text names in natural order. `3.0` is `3`, stray spaces do not count, and every category occurs."""
     codes, distinct = pd.factorize(pd.Series(values))
     names = [as_text(value) for value in distinct]
-    categories = pd.Index(sorted(set(names) - _MISSING, key=_natural), dtype=object)
+    categories = pd.Index(sorted(set(names) - _MISSING, key=natural_order), dtype=object)
     return pd.Categorical.from_codes(np.append(categories.get_indexer(names), -1)[codes], categories)
 
 
@@ -30,5 +30,6 @@ def as_text(value: object) -> str:
     return " ".join(unicodedata.normalize("NFC", str(value)).translate(_INVISIBLE).split())
 
 
-def _natural(name: str) -> tuple[list[str], str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name
+def natural_order(name: str) -> tuple[list[str], str]:
+    """A key that sorts as a reader would: 2 before 10, and whatever the case."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.lower())], name

@@ -48,14 +48,18 @@ class MemoryMatrix:
         if issparse(self.values):
             return self._by_row[index]
         height = max(1, DENSE_TILE // max(1, self.shape[1]))
-        bands = np.split(index, np.arange(height, len(index), height))
-        return stack([sparse_rows(self.values[as_slice(band)]) for band in bands])
+        return stack([sparse_rows(self.values[as_slice(index[band])]) for band in spans(len(index), height)])
 
     def transposed(self) -> "MemoryMatrix":
         return MemoryMatrix(self.values.T)
 
     def load(self) -> Any:
         return self.values
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Consecutive slices of `size` that cover `length`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
 def as_slice(index: np.ndarray) -> slice | np.ndarray:

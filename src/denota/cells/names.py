@@ -30,8 +30,6 @@ def share(pattern: re.Pattern[str], names: list[str]) -> float:
 
 def rows_are_genes(source: Source, model_genes: Sequence[str]) -> bool:
     """Whether the names say that the rows of `source` are genes. It takes strong evidence to overrule a format."""
-    if source.rows == "cells":
-        return False
     rows, columns = source.obs.index, source.main.var.index
     # Numbers are no evidence: cells are as often numbered as genes are.
     wanted = pd.Index([gene for gene in model_genes if not gene.isdigit()], dtype=object)

@@ -10,6 +10,7 @@ from denota.cells.cells import Cells
 from denota.cells.gene_table import is_mouse
 from denota.cells.matrix import move_columns, stack
 from denota.cells.names import GENE_ID, share, spread
+from denota.cells.scale import CLOSENESS
 from denota.errors import DenotaError, listing
 
 
@@ -55,9 +56,7 @@ def concatenate(samples: dict[str, Cells], name: str) -> Cells:
     obs.insert(0, "sample", pd.Categorical.from_codes(np.repeat(np.arange(len(parts)), sizes), list(samples)))
     bare = [replace(part, obs=part.obs[[]]) for part in parts]
     matrix = _Stacked(bare, [union.get_indexer(key) for key in keys], (len(obs), len(var)))
-    least = max(
-        parts, key=lambda part: (("whole", "fractional", "normalised").index(part.values), part.scale != "counts")
-    )
+    least = min(parts, key=lambda part: (CLOSENESS.index(part.values), part.scale == "counts"))
     line = f"{name}: joined {len(parts)} samples ({listing(samples)}), named in the column 'sample'."
     if partial := len(union) - int((every.value_counts() == len(parts)).sum()):
         line += f" {partial:,} genes are not in all of them, and are zero where they are missing."

@@ -14,6 +14,8 @@ from scipy.sparse import csr_matrix
 
 from denota.errors import DenotaError
 
+CLOSENESS = ("normalised", "fractional", "whole")
+"""What can come out of a matrix, from the least like counts to the most."""
 USUAL_BASES = (math.e, 2.0, 10.0)
 RUNGS = 10
 """Only this many multiples of a cell's smallest value are checked. Higher up, the file's rounding blurs them."""

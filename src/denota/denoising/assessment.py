@@ -8,13 +8,13 @@ import pandas as pd
 import torch
 from scipy.sparse import csr_matrix
 
+from denota.cells.arithmetic import cell_totals, gene_totals, scaled
 from denota.denoising.bound import BoundModel
 from denota.denoising.contract import Block, Sample
 from denota.denoising.evidence import GENE_COLUMNS, Evidence, over_genes
 from denota.denoising.neighbours import nearest_cells, neighbour_means
 from denota.denoising.posterior import tune_posterior
 from denota.denoising.sampling import Split
-from denota.denoising.summaries import cell_totals, gene_totals, profiles
 from denota.nn.runtime import Runtime
 
 # Every prediction is mixed with this share of the pooled profile, so that one zero cannot cost infinitely many bits.
@@ -48,7 +48,7 @@ def assess(model: BoundModel, split: Split, genes: pd.Index, curves: pd.DataFram
     pooled = Prediction(frequencies[held_out.indices], frequencies * held_out.data.sum())
 
     own = _predict(lambda block: model.restore(block).means, seen[judged], held_out).mixed(pooled, FLOOR)
-    neighbours = _average_neighbours(seen.counts, judged, held_out, pooled, runtime)
+    neighbours = _average_neighbours(seen.counts, judged, held_out, pooled)
     flat = _predict(_without_structure(split.sample, frequencies, runtime), seen[judged], held_out).mixed(pooled, FLOOR)
     by_gene = [gene_totals(held_out), _gene_gains(own, neighbours, held_out), _gene_gains(own, flat, held_out)]
     table = pd.DataFrame(dict(zip(GENE_COLUMNS, by_gene, strict=True)), index=split.genes)
@@ -81,11 +81,9 @@ def _predict(expect: Expectation, block: Block, held_out: csr_matrix) -> Predict
     return Prediction(np.concatenate(shares), totals)
 
 
-def _average_neighbours(
-    counts: csr_matrix, judged: np.ndarray, held_out: csr_matrix, pooled: Prediction, runtime: Runtime
-) -> Prediction:
+def _average_neighbours(counts: csr_matrix, judged: np.ndarray, held_out: csr_matrix, pooled: Prediction) -> Prediction:
     """The mean profile of each cell's neighbours, with whichever share of the pooled profile makes it score best."""
-    nearest, shares = nearest_cells(counts, judged, runtime.seed), profiles(counts)
+    nearest, shares = nearest_cells(counts, judged), scaled(counts)
     weights = np.repeat(cell_totals(held_out) / nearest.shape[1], nearest.shape[1])
     totals = np.bincount(nearest.ravel(), weights, counts.shape[0]).astype(np.float32) @ shares
     plain = Prediction(neighbour_means(shares, nearest, held_out), totals)

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from scipy.sparse import csr_matrix
 
+from denota.cells.arithmetic import cell_totals
 from denota.cells.cells import Cells
 from denota.cells.mapping import map_blocks
 from denota.cells.matrix import move_columns
 from denota.denoising.contract import CHUNK_ROWS, Block, Restorer
 from denota.denoising.room import check_memory
 from denota.denoising.split import as_molecules
-from denota.denoising.summaries import cell_totals
 from denota.errors import DenotaWarning
 
 # Dense values in one block. This, and not the number of cells, sets the memory that denoising takes.

@@ -10,7 +10,7 @@ import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from denota.errors import DenotaError
+from denota.cells.matrix import spans
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
 
@@ -39,7 +39,7 @@ class Block:
         return torch.from_numpy(self.counts.toarray()).to(device)
 
     def chunks(self, size: int = CHUNK_ROWS) -> list[slice]:
-        return [slice(start, start + size) for start in range(0, len(self), size)]
+        return spans(len(self), size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,10 +99,3 @@ class Method:
     summary: str
     """What the method does, in a sentence for the model file and the report."""
     abilities: Abilities = field(default_factory=Abilities)
-
-
-def require_positive(settings: Any, *names: str) -> None:
-    for name in names:
-        value = getattr(settings, name)
-        if not np.size(value) or np.min(value) <= 0:
-            raise DenotaError(f"Setting {name!r} must be above zero, not {value!r}.")

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from denota.cells.arithmetic import fingerprints, gene_totals
 from denota.cells.cells import Cells
 from denota.cells.mapping import map_blocks
 from denota.denoising.assessment import assess
@@ -30,7 +31,6 @@ from denota.denoising.sampling import (
     read_molecules,
     split_cells,
 )
-from denota.denoising.summaries import fingerprints, gene_totals
 from denota.errors import DenotaError, listing
 from denota.io.model_file import Arrays, write_model
 from denota.io.reading import Data, open_cells

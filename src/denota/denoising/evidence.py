@@ -7,8 +7,9 @@ import pandas as pd
 
 from denota.errors import DenotaError
 
+KEY = "denoised"
+"""The name of the layer, and of the entries that go with it."""
 GENE_COLUMNS = ("held_out", "gain_over_neighbours", "gain_over_no_structure")
-CURVE_COLUMNS = ("step", "training", "validation")
 # A gain counts when it is this many standard errors, and large enough for a user to notice.
 LEAST_ERRORS, LEAST_BITS = 3.0, 0.001
 
@@ -96,7 +97,7 @@ class Evidence:
         return cls(**scalars, genes=genes, curves=curves)
 
     @classmethod
-    def from_annotations(cls, uns: Any, var: pd.DataFrame, key: str = "denoised") -> Self:
+    def from_annotations(cls, uns: Any, var: pd.DataFrame, key: str = KEY) -> Self:
         """The evidence that denoising left in the `uns` and `var` of a data set."""
         if "evidence" not in uns.get(key, {}):
             raise DenotaError(f"The data has no uns[{key!r}]['evidence']: it was not denoised by denota.")

@@ -12,8 +12,8 @@ from denota.denoising.matching import find_wanted
 from denota.denoising.record import gene_record, run_record
 from denota.denoising.room import check_memory
 from denota.errors import DenotaError, DenotaWarning
+from denota.io.placement import add_in_place
 from denota.io.reading import open_cells
-from denota.io.writing import add_in_place
 from denota.options import ReadOptions
 
 

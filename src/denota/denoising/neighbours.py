@@ -4,16 +4,19 @@ import numpy as np
 import torch
 from scipy.sparse import csr_matrix
 
-from denota.denoising.summaries import cell_totals, scale_cells, variable_genes
+from denota.cells.arithmetic import cell_totals, gene_totals, log_scaled, principal_axes
+from denota.cells.matrix import spans
+from denota.denoising.variable_genes import variable_genes
 
 NEIGHBOURS, COMPONENTS, GENES = 30, 30, 2000
 
 
-def nearest_cells(counts: csr_matrix, cells: np.ndarray, seed: int) -> np.ndarray:
+def nearest_cells(counts: csr_matrix, cells: np.ndarray) -> np.ndarray:
     """The neighbours (cells, k) of `cells`, themselves included, in principal components of log-normalised counts."""
-    depths = np.maximum(cell_totals(counts), 1e-6)
-    logged = scale_cells(counts[:, variable_genes(counts, GENES)], np.median(depths) / depths).log1p()
-    scores = torch.from_numpy(_principal_components(logged, np.random.default_rng(seed)))
+    depths = cell_totals(counts)
+    logged = log_scaled(counts[:, variable_genes(counts, GENES)], float(np.median(depths[depths > 0])), depths)
+    centre = (gene_totals(logged) / len(depths)).astype(np.float32)
+    scores = torch.from_numpy(logged @ principal_axes(logged, COMPONENTS, centre, rounds=3, spare=0))
     k = min(NEIGHBOURS, len(scores))
     return torch.cat([torch.cdist(part, scores).topk(k, largest=False)[1] for part in scores[cells].split(512)]).numpy()
 
@@ -23,16 +26,7 @@ def neighbour_means(values: csr_matrix, nearest: np.ndarray, entries: csr_matrix
     by_gene = values.T.tocsr()
     wanted = csr_matrix((np.arange(entries.nnz), entries.indices, entries.indptr), shape=entries.shape).T.tocsr()
     means = np.empty(entries.nnz, np.float32)
-    for start in range(0, by_gene.shape[0], 256):
-        dense, part = by_gene[start : start + 256].toarray(), wanted[start : start + 256].tocoo()
+    for genes in spans(by_gene.shape[0], 256):
+        dense, part = by_gene[genes].toarray(), wanted[genes].tocoo()
         means[part.data] = dense.take(nearest[part.col] + part.row[:, None] * dense.shape[1]).mean(axis=1)
     return means
-
-
-def _principal_components(values: csr_matrix, rng: np.random.Generator) -> np.ndarray:
-    """Scores (cells, components) by randomised subspace iteration, centring without making `values` dense."""
-    centre = np.asarray(values.mean(axis=0)).ravel()
-    axes = rng.standard_normal((values.shape[1], COMPONENTS), np.float32)
-    for _ in range(3):
-        axes = np.linalg.qr(values.T @ (values @ axes - centre @ axes))[0]
-    return values @ axes - centre @ axes

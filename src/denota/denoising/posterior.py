@@ -17,8 +17,9 @@ import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
+from denota.cells.arithmetic import cell_totals
+from denota.cells.matrix import spans
 from denota.denoising.contract import CHUNK_ROWS, Sample
-from denota.denoising.summaries import cell_totals
 from denota.nn.optimisers import AdamW
 from denota.nn.runtime import Runtime
 from denota.nn.training import one_cycle, train
@@ -157,4 +158,4 @@ def _draw_entries(
 
 
 def _chunks(cells: np.ndarray) -> list[np.ndarray]:
-    return np.split(cells, range(CHUNK_ROWS, len(cells), CHUNK_ROWS))
+    return [cells[span] for span in spans(len(cells), CHUNK_ROWS)]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from denota.cells.arithmetic import cell_totals, gene_totals
 from denota.cells.cells import Cells
 from denota.cells.matrix import stack
 from denota.denoising.contract import Block, Sample
 from denota.denoising.split import are_umis, as_molecules, split_molecules
-from denota.denoising.summaries import cell_totals, gene_totals
 from denota.errors import DenotaError
 
 TEST_SHARE, TUNING_SHARE = 0.1, 0.12
@@ -52,6 +52,7 @@ def draw_cells(cells: Cells, limit: int, seed: int) -> np.ndarray:
 
 def read_molecules(cells: Cells, index: np.ndarray, batches: np.ndarray, *, umis: bool) -> Block:
     counts = stack([block for _, block in cells.subset(index).blocks()])
+    counts.sort_indices()  # or the split's draws would depend on the order in which a file stores a cell's genes
     return Block(counts if umis else as_molecules(counts), batches[index])
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.denoising.summaries import gene_totals, with_values
+from denota.cells.arithmetic import detected, gene_totals
+from denota.cells.matrix import spans
 
 _SPAN = 2**18
 
@@ -16,13 +17,13 @@ def are_umis(block: csr_matrix) -> bool:
     """
     if not np.array_equal(block.data, np.rint(block.data)):
         return False
-    detected = gene_totals(with_values(block, block.data > 0)) / block.shape[0]
-    telling = (detected > 0) & (detected < 0.95)
+    shares = gene_totals(detected(block)) / block.shape[0]
+    telling = (shares > 0) & (shares < 0.95)
     if not telling.any():
         return True
     means = gene_totals(block) / block.shape[0]
-    amplification = means[telling] / -np.log1p(-detected[telling])
-    return bool(np.quantile(amplification, 0.1, weights=detected[telling], method="inverted_cdf") < 2)
+    amplification = means[telling] / -np.log1p(-shares[telling])
+    return bool(np.quantile(amplification, 0.1, weights=shares[telling], method="inverted_cdf") < 2)
 
 
 def as_molecules(block: csr_matrix) -> csr_matrix:
@@ -44,8 +45,8 @@ def split_molecules(block: csr_matrix, fraction: float, rng: np.random.Generator
     A fractional value is divided as the nearest whole number of equal molecules, at least one.
     """
     first = np.empty(block.nnz, np.float32)
-    for start in range(0, block.nnz, _SPAN):
-        first[start : start + _SPAN] = _draw(block.data[start : start + _SPAN], fraction, rng)
+    for span in spans(block.nnz, _SPAN):
+        first[span] = _draw(block.data[span], fraction, rng)
     return _without_zeros(block, first), _without_zeros(block, (block.data - first).astype(np.float32, copy=False))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from denota.cells.cells import BLOCK_ROWS, Cells
+from denota.cells.cells import Cells
 from denota.cells.features import feature_kinds
 from denota.cells.matrix import StoredMatrix, stack
 from denota.io.formats.anndata import quietly
@@ -67,8 +67,7 @@ def _set_aside(cells: Cells) -> list[tuple[str, Any, np.ndarray]]:
         return []
     var = cells.source.layers[cells.layer].var
     aside = np.setdiff1d(np.arange(len(var)), cells.columns)
-    bands = np.split(np.arange(cells.n_cells), np.arange(BLOCK_ROWS, cells.n_cells, BLOCK_ROWS))
-    values = stack([cells.matrix.rows(band)[:, aside] for band in bands])
+    values = stack([cells.matrix.rows(np.array(rows))[:, aside] for rows in cells.ranges()])
     kinds = np.array([kind.replace("-", "_") or "other_genome" for kind in feature_kinds(var.iloc[aside])])
     found = []
     for kind in np.unique(kinds).tolist():

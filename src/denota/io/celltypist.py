@@ -3,7 +3,7 @@
 import pickle
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -70,17 +70,6 @@ class _Unpickler(pickle.Unpickler):
             )
         # A class of its own, as a pickle can set attributes on whatever it is handed.
         return type(name, (_ALLOWED[module, name],), {})
-
-
-def model_format(path: Path) -> Literal["denota", "celltypist"] | None:
-    """What kind of model file `path` is by its first bytes, or None if it is none: safetensors, or a pickle."""
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        head = file.read(16)
-    if head[5:10] == b'\0\0\0{"':
-        return "denota"
-    return "celltypist" if re.match(rb"\x80[\x02-\x05]|\(dp\d", head) else None
 
 
 def read_celltypist(path: Path) -> tuple[dict[str, Any], Arrays]:

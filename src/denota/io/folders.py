@@ -2,10 +2,6 @@
 
 import os
 import re
-import shutil
-import tarfile
-import tempfile
-import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -16,10 +12,10 @@ from denota.cells.features import choose_genome
 from denota.cells.matrix import MemoryMatrix
 from denota.cells.source import Source
 from denota.errors import DenotaError, listing
+from denota.io.archives import unpack
 from denota.io.damage import blaming
 from denota.io.formats import is_zarr
 from denota.io.formats.matrix_market import is_matrix, matrix_beside
-from denota.io.streams import first_bytes, is_zip, open_bytes, zip_members
 from denota.options import ReadOptions
 
 _PACKED = r"(\.(gz|bz2|xz|zip))?$"
@@ -110,7 +106,7 @@ def _find(path: Path, options: ReadOptions, stack: ExitStack, depth: int) -> lis
         if is_zarr(path):
             return [Sample(path, str(path))]
         if path.is_file():
-            if (unpacked := _unpack(path, stack)) is None:
+            if (unpacked := unpack(path, stack)) is None:
                 path = matrix_beside(path) or path
                 return [Sample(path, str(path))]
             found = _find(unpacked, options, stack, depth - 1)
@@ -144,29 +140,6 @@ def _filtered(paths: list[Path]) -> list[Path]:
     """Without the unfiltered twin of a filtered matrix, which holds the same cells again."""
     names = {path.name for path in paths}
     return [path for path in paths if "raw" not in path.name or path.name.replace("raw", "filtered") not in names]
-
-
-def _unpack(path: Path, stack: ExitStack) -> Path | None:
-    """The contents of a tar, a zip or a compressed HDF5 file in a scratch folder. None for any other file."""
-    head = first_bytes(path)
-    is_tar, is_archive = head[257:262] == b"ustar", is_zip(path) and "[Content_Types].xml" not in zip_members(path)
-    with path.open("rb") as file:
-        is_packed_hdf5 = head.startswith(b"\x89HDF") and file.read(4) != b"\x89HDF"
-    if not (is_tar or is_archive or is_packed_hdf5):
-        return None
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="denota-")))
-    if is_archive:
-        with zipfile.ZipFile(path) as archive:
-            archive.extractall(folder)
-        return folder
-    with open_bytes(path) as contents:
-        if is_tar:
-            with tarfile.open(fileobj=contents, mode="r|") as tar:
-                tar.extractall(folder, filter="data")
-            return folder
-        with (folder / "unpacked.h5").open("wb") as copy:
-            shutil.copyfileobj(contents, copy)
-    return folder / "unpacked.h5"
 
 
 def _names(paths: list[Path]) -> list[str]:

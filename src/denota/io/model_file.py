@@ -1,9 +1,10 @@
 """The model file: safetensors arrays, with one JSON document as metadata."""
 
 import json
+import re
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -15,6 +16,17 @@ from denota.io.atomic import staging
 FORMAT_VERSION = 1
 
 Arrays = dict[str, np.ndarray]
+
+
+def model_format(path: Path) -> Literal["denota", "celltypist"] | None:
+    """What kind of model file `path` is by its first bytes, or None if it is none: safetensors, or a pickle."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        head = file.read(16)
+    if head[5:10] == b'\0\0\0{"':
+        return "denota"
+    return "celltypist" if re.match(rb"\x80[\x02-\x05]|\(dp\d", head) else None
 
 
 def write_model(path: Path, document: dict[str, Any], arrays: Arrays) -> None:

@@ -1,5 +1,6 @@
 """R's objects, as `rdata` parses them, converted only as far as they are asked for. No R code is run."""
 
+import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,6 @@ from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RObjectType, parse_data
 from scipy.sparse import coo_matrix, csc_matrix, csr_matrix
 
 from denota.cells.source import named, positions
-from denota.io.formats.anndata import quietly
 from denota.io.streams import open_bytes
 
 _NUMBERS = (RObjectType.INT, RObjectType.REAL, RObjectType.LGL)
@@ -27,7 +27,7 @@ class RValue:
     @classmethod
     def read(cls, path: Path) -> dict[str, "RValue"]:
         """The objects of an .rda file by name, or the one object of an .rds file."""
-        with open_bytes(path) as file, quietly():
+        with open_bytes(path) as file, warnings.catch_warnings(action="ignore"):
             contents = file.read()
             several = contents.startswith(b"RD")
             wrappers = {**DEFAULT_ALTREP_MAP, b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"]}

@@ -1,8 +1,4 @@
-"""Results beside the data: in a copy of any input as .h5ad or zarr, or on an AnnData in memory.
-
-Results come by the genes of `Cells`, and those need not be the columns of X: antibodies are set aside, and raw often
-has more genes. X is never changed, so each result is moved to its gene's column of X. Other columns get zero.
-"""
+"""A copy of any input as .h5ad or zarr, to which results are added."""
 
 import math
 from collections.abc import Mapping
@@ -17,57 +13,12 @@ import pandas as pd
 from anndata import AnnData
 
 from denota.cells.cells import BLOCK_ROWS, Cells
-from denota.cells.matrix import as_slice
-from denota.cells.samples import numbered
-from denota.errors import DenotaError, listing
+from denota.errors import listing
 from denota.io.assembling import other_layers, surroundings
 from denota.io.elements import copy_element, create_array, create_group, mark, write_blocks, write_element
 from denota.io.formats.anndata import SLOTS, quietly
+from denota.io.placement import Placement, new_columns, original_of
 from denota.io.stores import open_store
-
-
-@dataclass(frozen=True, eq=False)
-class Placement:
-    """Where the columns of a result go among the columns of X."""
-
-    kept: np.ndarray
-    """The result's columns that X has."""
-    columns: np.ndarray
-    """Their columns in X, ascending."""
-    width: int
-
-    @classmethod
-    def of(cls, cells: Cells, genes: np.ndarray | None = None) -> "Placement":
-        """For a result over `genes` (distinct positions in `cells.var`), or over all of them."""
-        columns, width = np.arange(cells.n_genes), cells.n_genes
-        if _original(cells) is not None and cells.source is not None:
-            own = cells.source.layers[cells.layer].var.index
-            main = cells.source.main.var.index
-            columns = np.arange(len(own)) if own.equals(main) else numbered(main).get_indexer(numbered(own))
-            columns, width = columns if cells.columns is None else columns[cells.columns], len(main)
-        columns = columns if genes is None else columns[genes]
-        kept = np.argsort(columns)[(columns < 0).sum() :]
-        if not len(kept):
-            raise DenotaError(f"None of these genes is among the columns of X in {cells.name}, where results belong.")
-        return cls(kept, columns[kept], width)
-
-    def select(self, values: np.ndarray) -> np.ndarray:
-        """The columns of `values` that X has, in its order."""
-        in_order = len(self.kept) == values.shape[1] and (np.diff(self.kept) > 0).all()
-        return np.asarray(values if in_order else values[:, self.kept], np.float32)
-
-    def spread(self, values: np.ndarray) -> np.ndarray:
-        """`values` as wide as X."""
-        if len(self.columns) == self.width:
-            return self.select(values)
-        wide = np.zeros((len(values), self.width), np.float32)
-        wide[:, as_slice(self.columns)] = self.select(values)
-        return wide
-
-    def spread_column(self, column: pd.Series) -> Any:
-        """A value for each gene of X. Genes without a result get False or a missing value."""
-        placed = column.iloc[self.kept].set_axis(self.columns)
-        return placed.reindex(range(self.width), fill_value=False if column.dtype == bool else np.nan).values
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,13 +57,16 @@ class Copy:
         obsm: Mapping[str, Any] | None = None,
         uns: Mapping[str, Any] | None = None,
     ) -> None:
-        """Add or replace entries. `obs` and `var` have a row for each row of `cells.obs` and `cells.var`, in order."""
+        """Add or replace entries, or remove those that are None. `obs` and `var` have the rows of `cells`."""
         with open_store(self.path, "r+") as root, quietly():
-            for slot, columns in _columns(self.cells, obs, var).items():
+            for slot, columns in new_columns(self.cells, obs, var).items():
                 write_element(root, slot, anndata.io.read_elem(root[slot]).assign(**columns))
             for slot, entries in {"obsm": obsm, "uns": uns}.items():
                 for key, value in (entries or {}).items():
-                    write_element(_slot(root, slot), key, value)
+                    if value is not None:
+                        write_element(_slot(root, slot), key, value)
+                    elif key in _slot(root, slot):
+                        del root[slot][key]
 
     def layer(self, name: str, *, genes: np.ndarray | None = None, block_rows: int = BLOCK_ROWS) -> LayerWriter:
         """An empty float32 layer for results over `genes` (positions in `cells.var`), or over all of them.
@@ -145,7 +99,7 @@ def write_copy(cells: Cells, path: Path) -> Copy:
     An AnnData, .h5ad or zarr input is carried over whole. Any other is written as `denota.read` would give it.
     """
     _create(path)
-    original, lost = _original(cells), []
+    original, lost = original_of(cells), []
     with open_store(path, "r+") as root, quietly():
         mark(root, "anndata")
         if isinstance(original, Path):
@@ -158,38 +112,6 @@ def write_copy(cells: Cells, path: Path) -> Copy:
             _write_counts(cells, root)
     warning = f"The copy lacks {listing(lost)} of {cells.name}, which this version of anndata cannot read."
     return Copy(path, cells, (warning,) if lost else ())
-
-
-def add_in_place(
-    adata: AnnData,
-    cells: Cells,
-    *,
-    obs: pd.DataFrame | None = None,
-    var: pd.DataFrame | None = None,
-    layers: Mapping[str, np.ndarray] | None = None,
-    genes: np.ndarray | None = None,
-) -> None:
-    """What `Copy.add` and `Copy.layer` do, for the AnnData that `cells` was opened from."""
-    if _original(cells) is not adata:
-        raise DenotaError("This AnnData has genes for rows and cells for columns. Pass `adata.T` in its place.")
-    for slot, columns in _columns(cells, obs, var).items():
-        for name, values in columns.items():
-            getattr(adata, slot)[name] = values
-    for name, values in (layers or {}).items():
-        adata.layers[name] = Placement.of(cells, genes).spread(values)
-
-
-def _original(cells: Cells) -> Any:
-    return None if cells.source is None or cells.rows is not None else cells.source.original
-
-
-def _columns(cells: Cells, obs: pd.DataFrame | None, var: pd.DataFrame | None) -> dict[str, dict[str, Any]]:
-    """New columns as bare arrays, which are assigned by position: names may repeat."""
-    columns = {} if obs is None else {"obs": {name: obs[name].values for name in obs}}
-    if var is not None:
-        placement = Placement.of(cells)
-        columns["var"] = {name: placement.spread_column(var[name]) for name in var}
-    return columns
 
 
 def _create(path: Path) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise, takewhile
+from typing import Self
 
 import numpy as np
 import torch
@@ -84,6 +85,11 @@ class Minibatches:
     def __init__(self, n_rows: int, size: int, generator: torch.Generator) -> None:
         self.n_rows, self.size, self.generator = n_rows, size, generator
         self.per_epoch = math.ceil(n_rows / size)
+
+    @classmethod
+    def even(cls, n_rows: int, most: int, generator: torch.Generator) -> Self:
+        """Of equal size, as a last batch of a few cells would take a full-sized step on a noisy gradient."""
+        return cls(n_rows, math.ceil(n_rows / math.ceil(n_rows / most)), generator)
 
     def __call__(self, step: int) -> Tensor:
         if step % self.per_epoch == 0:

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denota.nn.corruptions import Halving
 from denota.nn.dense import Dense, Minibatches, dense_layers, load_layers, parameters, store_layers
 from denota.nn.optimisers import AdamW
 from denota.nn.runtime import Runtime
-from denota.nn.training import train
+from denota.nn.training import Course, train
 
 BATCH, PEAK_RATE = 128, 5e-3
 WARM_UP, CHECK_EVERY, COOL_DOWN = 20, 20, 60
@@ -80,44 +81,21 @@ def _logged(counts: Tensor, depth: Tensor) -> Tensor:
     return (counts * (depth / counts.sum(1, keepdim=True).clamp(min=1))).add_(1).log_()
 
 
-class Halving:
-    """Draws half of the molecules of dense counts, by looking a random byte up in a table of binomial quantiles.
-
-    That is ten times as fast as `torch.binomial`. Whatever a count has beyond 255 is divided evenly.
-    """
-
-    def __init__(self, generator: torch.Generator) -> None:
-        chances = np.array([[math.comb(n, k) / 2**n for k in range(256)] for n in range(256)])
-        quantiles = [np.searchsorted(row, (np.arange(256) + 0.5) / 256) for row in chances.cumsum(axis=1)]
-        self.table = torch.tensor(np.concatenate(quantiles), dtype=torch.float32, device=generator.device)
-        self.generator = generator
-
-    def __call__(self, counts: Tensor) -> Tensor:
-        """A fractional count is divided as the nearest whole number of equal molecules, at least one."""
-        molecules = counts.round().clamp_(1, 255)
-        words = torch.empty(math.ceil(counts.numel() / 8), dtype=torch.int64, device=counts.device)
-        draws = words.random_(-(2**63), None, generator=self.generator).view(torch.uint8)[: counts.numel()]
-        drawn = self.table.index_select(0, (molecules * 256).int().view(-1).add_(draws)).view_as(counts)
-        capped = counts.clamp(max=255)
-        return drawn.div_(molecules).mul_(capped).add_(counts - capped, alpha=0.5)
-
-
 def train_encoder(
     counts: Tensor, tuning: Tensor, widths: tuple[int, ...], max_steps: int, runtime: Runtime
-) -> tuple[Encoder, list[tuple[int, float, float]]]:
+) -> tuple[Encoder, Course]:
     """An encoder for `counts`, trained until the same cells' `tuning` molecules are predicted no better.
 
-    Also gives its course: the step and the training and validation losses, in bits a molecule from the pooled profile.
+    Also gives its course, with losses in bits a molecule from the pooled profile.
     """
     generator = runtime.generator()
     encoder = Encoder.untrained(counts, widths, generator)
     (decoder,) = dense_layers([widths[-1], counts.shape[1]], generator, sd=0.01)
     pooled = (counts.sum(0) + 0.1).log().log_softmax(0)
-    halve, batches = Halving(generator), Minibatches(len(counts), _even_batch(len(counts)), generator)
+    halve, batches = Halving(generator), Minibatches.even(len(counts), BATCH, generator)
     checked = torch.randperm(len(counts), generator=generator, device=counts.device)[:VALIDATION_CELLS]
     validation = counts[checked], tuning[checked]
-    course: list[tuple[int, float, float]] = []
-    end = max_steps
+    course, end = Course(), max_steps
 
     def loss(step: int) -> Tensor:
         whole = counts[batches(step)]
@@ -130,9 +108,10 @@ def train_encoder(
         nonlocal end
         if done % CHECK_EVERY == 0 or done == end:
             surprise = pooled - (decoder(encoder(validation[0])) + pooled).log_softmax(1)
-            bits = [float((part * surprise).sum() / part.sum().clamp(min=1)) / math.log(2) for part in validation]
-            course.append((done, bits[0], bits[1]))
-            if _has_stalled([check[2] for check in course]):
+            seen, unseen = ((part * surprise).sum() / part.sum().clamp(min=1) / math.log(2) for part in validation)
+            course.note(seen)
+            course.check(done, float(unseen))
+            if _has_stalled(course.validation):
                 end = min(end, done + COOL_DOWN)
         return done >= end
 
@@ -145,10 +124,6 @@ def train_encoder(
         after_step=after_step,
     )
     return encoder, course
-
-
-def _even_batch(n_cells: int) -> int:
-    return math.ceil(n_cells / math.ceil(n_cells / BATCH))
 
 
 def _has_stalled(losses: list[float]) -> bool:

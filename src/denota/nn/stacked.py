@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from denota.errors import DenotaError
 from denota.nn.checkpoints import Checkpoint
+from denota.nn.corruptions import drop_out
 from denota.nn.dense import Dense, Layer, Minibatches, Rows, dense_layers, forward, in_chunks, parameters
 from denota.nn.momentum import MomentumSGD, has_bfloat16
 from denota.nn.runtime import Runtime
@@ -68,15 +69,6 @@ def autoencode(layers: Sequence[Layer], values: Tensor) -> Tensor:
     return forward(layers[half:], encode(layers[:half], values), torch.relu_).tanh_()
 
 
-def drop_out(values: Tensor, share: float, generator: torch.Generator) -> Tensor:
-    """`values` with a random `share` set to zero, and the others raised to keep the mean."""
-    # Drawing costs the same for 64 bits as for 16, and a draw for each value would take a fifth of the training time.
-    words = torch.empty(math.ceil(values.numel() / 4), dtype=torch.int64, device=values.device)
-    draws = words.random_(-(2**63), None, generator=generator).view(torch.int16)[: values.numel()]
-    kept = draws.view(values.shape) >= int(share * 2**16) - 2**15
-    return values * kept.to(values.dtype).div_(1 - share)
-
-
 @dataclass(frozen=True)
 class Stage:
     """A part of the training: `layers` learn to `reconstruct` their input."""
@@ -128,8 +120,7 @@ class StackedAutoencoder:
         stages.append(Stage(whole, autoencode, schedule.finetune_epochs, schedule.finetune_rate_at))
         self._restore()
         progress = _Progress(stages, self.checkpoint, self.runtime.progress)
-        # Batches of equal size: a last batch of a few cells would take a full-sized step on a noisy gradient.
-        batches = Minibatches(n_rows, math.ceil(n_rows / math.ceil(n_rows / schedule.batch_size)), self.generator)
+        batches = Minibatches.even(n_rows, schedule.batch_size, self.generator)
         inputs = features
         for number, stage in enumerate(stages):
             inputs = self._codes(self.encoder[number - 1], inputs, n_rows) if 0 < number < depth else features

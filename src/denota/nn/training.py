@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -34,6 +35,30 @@ def train(
             optimiser.step([gradient.contiguous() for gradient in gradients], rate(step))
             if after_step is not None and after_step(step + 1):
                 return
+
+
+class Course:
+    """The losses of a training run, at each check."""
+
+    def __init__(self) -> None:
+        self.steps: list[int] = []
+        self.training: list[float] = []
+        self.validation: list[float] = []
+        self._since_check: list[Tensor] = []
+
+    def note(self, loss: Tensor) -> Tensor:
+        """Count a step's loss towards the next check, and hand it on."""
+        self._since_check.append(loss.detach())
+        return loss
+
+    def check(self, step: int, validation: float) -> None:
+        self.steps.append(step)
+        self.training.append(float(torch.stack(self._since_check).mean()))
+        self.validation.append(validation)
+        self._since_check.clear()
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame({"step": self.steps, "training": self.training, "validation": self.validation})
 
 
 def one_cycle(peak: float, steps: int, warm_up: float = 0.2) -> Callable[[int], float]:

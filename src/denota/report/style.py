@@ -1,11 +1,12 @@
 """The look that every figure shares."""
 
-import re
 from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
 
 import pandas as pd
+
+from denota.cells.groups import natural_order
 
 # Nine colours from Okabe and Ito and from Tol. Each later one is as far as possible from those before it and from GREY,
 # under normal vision and under simulated protanopia, deuteranopia and tritanopia.
@@ -43,12 +44,8 @@ RC: Any = {
 
 
 def in_order(names: Iterable[object]) -> list[str]:
-    """The distinct names, sorted as a reader would: 2 before 10, and whatever their case."""
-
-    def key(name: str) -> tuple[list[str], str]:
-        return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.lower())], name
-
-    return sorted({str(name) for name in names}, key=key)
+    """The distinct names, sorted."""
+    return sorted({str(name) for name in names}, key=natural_order)
 
 
 def colours_of(names: Iterable[object]) -> dict[str, str]:

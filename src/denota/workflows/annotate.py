@@ -81,9 +81,9 @@ def annotate(
             copy.add(**annotation_slots(result, model, per_cell=per_cell))
             run.warn(copy.warnings)
     if report:
-        from denota.report.pages import write_annotate_report
+        from denota.report.annotation import page
 
-        write_annotate_report(run.for_report(), result)
+        run.report(page(result, model.method, run.seed))
     return result
 
 

@@ -40,6 +40,6 @@ def compare(
             run.results["evidence"] = comparison.evidence.summary()
     print("\n".join(comparison.verdict))
     if report:
-        from denota.report.pages import write_compare_report
+        from denota.report.comparison import page
 
-        write_compare_report(run.for_report(), comparison)
+        run.report(page(comparison, seed))

@@ -57,9 +57,9 @@ def evaluate(
         run.results |= _results(evaluation)
     print(_overview(evaluation))
     if report:
-        from denota.report.pages import write_evaluate_report
+        from denota.report.evaluation import page
 
-        write_evaluate_report(run.for_report(), evaluation)
+        run.report(page(evaluation, seed))
 
 
 def _tables(evaluation: Evaluation) -> dict[str, pd.DataFrame]:

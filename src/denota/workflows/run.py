@@ -16,7 +16,7 @@ from denota.io.atomic import check_output, staging
 from denota.version import __version__
 
 if TYPE_CHECKING:
-    from denota.report.pages import RunInfo
+    from denota.report.page import Page
 
 
 @dataclass
@@ -88,11 +88,10 @@ class Run:
         except (OSError, ValueError, KeyError, TypeError):
             return []
 
-    def for_report(self) -> "RunInfo":
-        """Where the report goes, and what it says about the run."""
-        from denota.report.pages import RunInfo
-
-        return RunInfo(self.folder, self.prefix, self.record())
+    def report(self, page: "Page") -> None:
+        """Write report.html and its figures."""
+        with staging(self.folder) as stage:
+            page.write(stage / self._report[0].name, stage / self._report[1].name, self.record())
 
     def record(self) -> dict[str, Any]:
         """The contents of run.json."""

@@ -58,8 +58,8 @@ def train(
             write_table(model.audit_.types.round(4), stage / f"{run.prefix}types.csv", index=True)
             write_table(model.audit_.suspects.round(4), stage / f"{run.prefix}suspects.csv")
     if report:
-        from denota.report.pages import write_train_report
+        from denota.report.training import page
 
         drivers = model.drivers() if "drivers" in model.arrays_ else None
-        write_train_report(run.for_report(), model.audit_, drivers, model.provenance_["cells_per_type"])
+        run.report(page(model.audit_, drivers, model.provenance_["cells_per_type"], model.method))
     return model

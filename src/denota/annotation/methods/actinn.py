@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from denota.annotation.contract import Block, Fitted, Method, Query, Reference, Scores
-from denota.annotation.methods.expression import found_share, gene_moments, gene_shares, log_expression
-from denota.annotation.methods.limits import check_ranges
+from denota.annotation.methods.expression import found_share, gene_shares, log_expression
+from denota.cells.arithmetic import gene_moments
 from denota.io.model_file import Arrays
 from denota.nn.dense import (
     Dense,
@@ -26,6 +26,7 @@ from denota.nn.dense import (
 from denota.nn.optimisers import AdamW
 from denota.nn.runtime import Runtime
 from denota.nn.training import train
+from denota.settings import check_ranges
 
 DECAY, DECAY_STEPS = 0.95, 1000
 

@@ -7,32 +7,13 @@ import numpy as np
 import torch
 from scipy.sparse import csr_matrix
 
-from denota.denoising.summaries import scale_cells
+from denota.cells.arithmetic import gene_moments, log_scaled, scaled
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.dense import Rows
 
 TOTAL = 10_000
 Z_SCORES = "Counts are scaled to 10,000 a cell, log1p-transformed, and z-scored with the training cells' moments."
-
-
-def depths(counts: csr_matrix) -> np.ndarray:
-    """Each cell's sum."""
-    return np.asarray(counts.sum(axis=1, dtype=np.float64)).ravel()
-
-
-def scaled(counts: csr_matrix, total: float) -> csr_matrix:
-    """A copy in which each cell sums to `total`. Empty cells stay empty."""
-    sums = depths(counts)
-    return scale_cells(counts, total / np.where(sums > 0, sums, 1)).copy()
-
-
-def gene_moments(values: csr_matrix) -> tuple[np.ndarray, np.ndarray]:
-    """Each gene's mean and standard deviation."""
-    n_cells, n_genes = values.shape
-    mean = np.bincount(values.indices, values.data, n_genes) / n_cells
-    square = np.bincount(values.indices, np.square(values.data, dtype=np.float64), n_genes) / n_cells
-    return mean, np.sqrt(np.maximum(square - mean**2, 0))
 
 
 def gene_shares(counts: csr_matrix) -> np.ndarray:
@@ -50,9 +31,7 @@ def found_share(arrays: Arrays, found: np.ndarray | bool) -> float:
 
 def log_expression(counts: csr_matrix, share_found: float = 1.0) -> csr_matrix:
     """log1p of counts per 10,000. Where genes are missing, the others sum to their `share_found` of the reference."""
-    values = scaled(counts, TOTAL * share_found)
-    np.log1p(values.data, out=values.data)
-    return values
+    return log_scaled(counts, TOTAL * share_found)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from denota.cells.matrix import spans
+
 UNKNOWN = 2
 """The value of a feature that cannot be told, beside 0 and 1."""
 CHUNK_ROWS = 64
@@ -42,8 +44,8 @@ class Forest:
 
     def vote_shares(self, features: np.ndarray, n_classes: int) -> np.ndarray:
         """The share of trees (rows, classes) that vote for each class."""
-        chunks = [features[start : start + CHUNK_ROWS] for start in range(0, len(features), CHUNK_ROWS)]
-        return np.concatenate([self._count_votes(chunk, n_classes) for chunk in chunks]) / len(self.roots)
+        votes = [self._count_votes(features[rows], n_classes) for rows in spans(len(features), CHUNK_ROWS)]
+        return np.concatenate(votes) / len(self.roots)
 
     def _count_votes(self, features: np.ndarray, n_classes: int) -> np.ndarray:
         """Walk every row down every tree at once, a level at a time."""

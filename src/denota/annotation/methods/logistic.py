@@ -6,16 +6,15 @@ import numpy as np
 from scipy.special import softmax
 
 from denota.annotation.contract import Block, Fitted, Method, Query, Reference, Scores
-from denota.annotation.methods.expression import found_share, gene_moments, gene_shares, log_expression
-from denota.annotation.methods.limits import check_ranges
+from denota.annotation.methods.expression import found_share, gene_shares, log_expression
+from denota.cells.arithmetic import gene_moments
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
+from denota.settings import check_ranges
 
 
 @dataclass(frozen=True)
 class Settings:
-    c: float = 1.0
-    """The inverse of the penalty's strength."""
     iterations: int = 1000
 
     def __post_init__(self) -> None:
@@ -27,7 +26,7 @@ def fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
 
     counts = reference.counts()
     share, values = gene_shares(counts), log_expression(counts)
-    model = LogisticRegression(C=settings.c, max_iter=settings.iterations).fit(values, reference.codes)
+    model = LogisticRegression(max_iter=settings.iterations).fit(values, reference.codes)
     weights, bias = model.coef_, model.intercept_
     if len(reference.types) == 2:  # scikit-learn keeps only the second type's log odds
         weights, bias = np.pad(weights, ((1, 0), (0, 0))), np.pad(bias, (1, 0))

@@ -7,16 +7,18 @@ from itertools import combinations, count, takewhile
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_matrix, vstack
+from scipy.sparse import csr_matrix
 from scipy.special import softmax
 
 from denota.annotation.contract import Abilities, Block, Fitted, Method, Query, Reference, Scores
-from denota.annotation.methods.expression import depths, found_share, gene_shares, scaled
-from denota.annotation.methods.limits import check_ranges
+from denota.annotation.methods.expression import found_share, gene_shares
 from denota.annotation.methods.smoothing import Smoother
+from denota.cells.arithmetic import cell_totals, scaled
+from denota.cells.matrix import stack
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
+from denota.settings import check_ranges
 
 ITERATIONS_PER_CELL = 100
 INSIDE_MARGIN = 0.9
@@ -67,7 +69,7 @@ class Embedding:
 
 def fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
     counts = _smooth_reference(reference.counts(), settings, runtime.seed)
-    ladder = [float(np.median(depths(counts)))]
+    ladder = [float(np.median(cell_totals(counts)))]
     if ladder[0] < settings.depth_floor:
         raise DenotaError(
             f"Moana needs a median of {settings.depth_floor:,.0f} counts a cell, and the reference has "
@@ -93,7 +95,7 @@ def _smooth_reference(counts: csr_matrix, settings: Settings, seed: int) -> csr_
     while smoother.size < settings.neighbours:
         embedding = Embedding.fit(smoothed, float(np.median(smoother.depths)), settings.components, seed)
         smoother.grow(embedding, min(2 * smoother.size, settings.neighbours))
-        smoothed = vstack(list(smoother.smoothed_pool()), format="csr")
+        smoothed = stack(list(smoother.smoothed_pool()))
     return smoothed
 
 
@@ -164,7 +166,7 @@ def _deepen(pool: csr_matrix, depth: float, helpers: list[Embedding], fraction: 
         if 2 * smoother.size > pool.shape[0]:
             raise DenotaError(
                 f"Moana pools the query's cells up to the reference's {depth:,.0f} counts a cell, but "
-                f"{pool.shape[0]:,} cells with a median of {np.median(depths(pool)):,.0f} are too few for that. "
+                f"{pool.shape[0]:,} cells with a median of {np.median(cell_totals(pool)):,.0f} are too few for that. "
                 "Use another method."
             )
         helper = next((helper for helper in helpers if fraction * helper.depth <= reached), helpers[-1])

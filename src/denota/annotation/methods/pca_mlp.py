@@ -7,10 +7,10 @@ import torch
 from denota.annotation.contract import Abilities, Fitted, Method, Query, Reference
 from denota.annotation.methods.embedding_classifier import ClassifierSettings, EmbeddingScorer, fit_classifier
 from denota.annotation.methods.expression import Z_SCORES, ZScores, fit_z_scores
-from denota.annotation.methods.limits import check_ranges
 from denota.io.model_file import Arrays
 from denota.nn.dense import Dense, in_chunks, load_layers, store_layers
 from denota.nn.runtime import Runtime
+from denota.settings import check_ranges
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.annotation.contract import Abilities, Block, Fitted, Method, Query, Reference, Scores
-from denota.annotation.methods.expression import TOTAL, gene_moments, scaled
+from denota.annotation.methods.expression import TOTAL
 from denota.annotation.methods.forest import UNKNOWN, Forest
-from denota.annotation.methods.limits import check_ranges
+from denota.cells.arithmetic import gene_moments, scaled
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
+from denota.settings import check_ranges
 
 USES_OF_A_GENE = 3
 

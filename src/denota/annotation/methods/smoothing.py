@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.spatial.distance import cdist
 
-from denota.annotation.methods.expression import depths
-from denota.denoising.summaries import fingerprints
+from denota.cells.arithmetic import cell_totals, fingerprints
+from denota.cells.matrix import spans
 
 CHUNK_ROWS = 256
 """The sum of many cells is nearly dense, so few are held at a time."""
@@ -39,7 +39,7 @@ class Smoother:
     @property
     def depths(self) -> np.ndarray:
         """The counts in each smoothed cell of the pool."""
-        raw = depths(self.pool)
+        raw = cell_totals(self.pool)
         return raw + raw[self._neighbours].sum(axis=1)
 
     def grow(self, embed: Callable[[csr_matrix], np.ndarray], size: int) -> None:
@@ -47,16 +47,16 @@ class Smoother:
         positions = np.concatenate([embed(part) for part in self.smoothed_pool()])
         self.rounds.append(Round(embed, positions, size))
         rows = np.arange(len(positions))
-        found = [_nearest(positions[chunk], rows[chunk], self.rounds[-1]) for chunk in _chunks(len(rows))]
+        found = [_nearest(positions[chunk], rows[chunk], self.rounds[-1]) for chunk in spans(len(rows), CHUNK_ROWS)]
         self._neighbours = np.concatenate(found)
 
     def smoothed_pool(self) -> Iterator[csr_matrix]:
-        for chunk in _chunks(self.pool.shape[0]):
+        for chunk in spans(self.pool.shape[0], CHUNK_ROWS):
             yield self.pool[chunk] + self._sums(self._neighbours[chunk])
 
     def smooth(self, counts: csr_matrix) -> Iterator[csr_matrix]:
         """Any cells after every round, a few at a time."""
-        for chunk in _chunks(counts.shape[0]):
+        for chunk in spans(counts.shape[0], CHUNK_ROWS):
             smoothed = raw = counts[chunk]
             own_rows = np.array([self._row_of.get(key, -1) for key in fingerprints(raw)])
             for step in self.rounds:
@@ -75,7 +75,3 @@ def _nearest(positions: np.ndarray, own_rows: np.ndarray, step: Round) -> np.nda
     pooled = np.flatnonzero(own_rows >= 0)
     distances[pooled, own_rows[pooled]] = np.inf
     return np.argpartition(distances, step.size - 2, axis=1)[:, : step.size - 1]
-
-
-def _chunks(n_rows: int) -> list[slice]:
-    return [slice(start, start + CHUNK_ROWS) for start in range(0, n_rows, CHUNK_ROWS)]

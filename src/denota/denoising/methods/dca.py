@@ -5,21 +5,20 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from denota.denoising.contract import Block, Fitted, Method, Sample, require_positive
-from denota.denoising.evidence import CURVE_COLUMNS
-from denota.denoising.summaries import cell_totals, gene_totals, scale_cells
+from denota.cells.arithmetic import cell_totals, gene_moments, log_scaled
+from denota.denoising.contract import Block, Fitted, Method, Sample
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.dense import Dense, Minibatches, dense_layers, load_layers, parameters, store_layers
 from denota.nn.likelihoods import negative_binomial, zero_inflated
 from denota.nn.optimisers import RMSprop
 from denota.nn.runtime import Runtime
-from denota.nn.training import train
+from denota.nn.training import Course, train
+from denota.settings import check_ranges
 
 VALIDATION_SHARE = 0.1
 STALLS_TO_CUT, STALLS_TO_STOP = 10, 15
@@ -36,7 +35,7 @@ class Settings:
     rate: float = 1e-3
 
     def __post_init__(self) -> None:
-        require_positive(self, "layers", "epochs", "batch_size", "rate")
+        check_ranges(self)
         if self.loss not in ("nb", "zinb"):
             raise DenotaError(f"Setting 'loss' is 'nb' or 'zinb', not {self.loss!r}.")
 
@@ -85,37 +84,30 @@ def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
     order = np.random.default_rng(runtime.seed).permutation(len(cells))
     validation, training = (cells[rows] for rows in np.split(order, [max(1, round(VALIDATION_SHARE * len(cells)))]))
     batches, loss_of = Minibatches(len(training), settings.batch_size, generator), partial(_loss, network, heads)
-    course: list[tuple[int, float, float]] = []
-    losses: list[Tensor] = []
-    rate = settings.rate
+    course, rate = Course(), settings.rate
 
     def loss(step: int) -> Tensor:
-        value = loss_of(training[batches(step).cpu().numpy()], training=True)
-        losses.append(value.detach())
-        return value
+        return course.note(loss_of(training[batches(step).cpu().numpy()], training=True))
 
     def after_step(done: int) -> bool:
         nonlocal rate
         if done % batches.per_epoch:
             return False
         held_out = sum(float(loss_of(validation[rows])) * len(validation[rows]) for rows in validation.chunks())
-        course.append((done, float(torch.stack(losses).mean()), held_out / len(validation)))
-        losses.clear()
-        stalls = len(course) - 1 - int(np.argmin([check[2] for check in course]))
+        course.check(done, held_out / len(validation))
+        stalls = int(np.argmin(course.validation[::-1]))
         rate *= 0.1 if stalls == STALLS_TO_CUT else 1
         return stalls >= STALLS_TO_STOP
 
     optimiser, steps = RMSprop(parameters(network.layers + heads)), settings.epochs * batches.per_epoch
     train(optimiser, loss, steps=steps, rate=lambda step: rate, runtime=runtime, after_step=after_step)
     state = {f"state.{name}": value.cpu().numpy() for name, value in network.state.items()}
-    return Fitted(store_layers("network", network.layers) | state, pd.DataFrame(course, columns=CURVE_COLUMNS))
+    return Fitted(store_layers("network", network.layers) | state, course.table())
 
 
 def _untrained(cells: Block, settings: Settings, generator: torch.Generator) -> Network:
     depths, n_genes = cell_totals(cells.counts), cells.counts.shape[1]
-    logged = scale_cells(cells.counts, np.median(depths) / depths).log1p()
-    centre = gene_totals(logged) / len(cells)
-    spread = np.sqrt(np.maximum(gene_totals(logged.power(2)) / len(cells) - centre**2, 0))
+    centre, spread = gene_moments(log_scaled(cells.counts, float(np.median(depths))))
     state = {"depth": np.median(depths), "centre": centre, "spread": np.where(spread > 1e-3, spread, 1)}
     for index, width in enumerate(settings.layers):
         state |= {f"mean.{index}": np.zeros(width), f"variance.{index}": np.ones(width)}

@@ -9,14 +9,15 @@ import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample, require_positive
-from denota.denoising.evidence import CURVE_COLUMNS
+from denota.cells.arithmetic import cell_totals, gene_totals
+from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample
 from denota.denoising.posterior import Posterior, Prior, measure_residuals, tune_posterior
-from denota.denoising.summaries import cell_totals, gene_totals, variable_genes
+from denota.denoising.variable_genes import variable_genes
 from denota.io.model_file import Arrays
 from denota.nn.loadings import GeneSums, fit_loadings, prior_variances, shared_directions, whitening
 from denota.nn.runtime import Runtime
 from denota.nn.split_autoencoder import Encoder, train_encoder
+from denota.settings import check_ranges
 
 ECHO_CELLS = 1500
 
@@ -33,7 +34,7 @@ class Settings:
     """Training usually stops earlier, on held-out molecules."""
 
     def __post_init__(self) -> None:
-        require_positive(self, "input_genes", "layers", "max_steps")
+        check_ranges(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,7 @@ def _fit_encoder(sample: Sample, settings: Settings, runtime: Runtime) -> tuple[
     variances, directions = shared_directions(*(_sums(part, codes @ axes, noise) for part in (counts, sample.tuning)))
     loadings, offsets = codes.new_zeros(counts.shape[1], len(variances)), codes.new_zeros(1, counts.shape[1])
     model = Model(encoder, inputs, axes @ directions, torch.zeros_like(variances), variances, loadings, offsets)
-    return model, pd.DataFrame(course, columns=CURVE_COLUMNS)
+    return model, course.table()
 
 
 def _echo(model: Model, counts: csr_matrix, seed: int) -> Tensor:

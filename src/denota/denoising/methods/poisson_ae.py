@@ -9,16 +9,17 @@ from scipy.sparse import csr_matrix
 from torch import Tensor
 from torch.nn import functional
 
-from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample, require_positive
-from denota.denoising.evidence import CURVE_COLUMNS
-from denota.denoising.summaries import fingerprints, gene_totals, scale_cells, with_values
+from denota.cells.arithmetic import fingerprints, scaled
+from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample
+from denota.denoising.variable_genes import standardised_variances
 from denota.errors import DenotaError
 from denota.io.model_file import Arrays
+from denota.nn.corruptions import drop_out
 from denota.nn.dense import Dense, Minibatches, dense_layers, forward, in_chunks, parameters
 from denota.nn.optimisers import RMSprop
 from denota.nn.runtime import Runtime
-from denota.nn.stacked import drop_out
-from denota.nn.training import train
+from denota.nn.training import Course, train
+from denota.settings import check_ranges
 
 VALIDATION_SHARE, RATE = 0.3, 1e-3
 
@@ -36,9 +37,9 @@ class Settings:
     batch_size: int = 20
 
     def __post_init__(self) -> None:
-        require_positive(self, "layers", "epochs", "batch_size")
-        if self.variable_genes < 2 or max(self.dropout, self.threshold) >= 1:
-            raise DenotaError("Setting 'variable_genes' must be at least 2, and 'dropout' and 'threshold' under 1.")
+        check_ranges(self, may_be_zero=["dropout", "threshold"], under_one=["dropout", "threshold"])
+        if self.variable_genes < 2:
+            raise DenotaError("Setting 'variable_genes' must be at least 2.")
 
 
 def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
@@ -49,7 +50,7 @@ def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
 def _fit(block: Block, settings: Settings, runtime: Runtime) -> Fitted:
     genes = np.sort(np.argsort(-standardised_variances(block.counts), kind="stable")[: settings.variable_genes])
     counts, device = block.counts[:, genes], runtime.device
-    by_gene = scale_cells(counts, 1 / np.maximum(_maxima(counts), 1e-6)).T.tocsr()
+    by_gene = scaled(counts, sizes=_maxima(counts)).T.tocsr()
     layers, curves = _train(by_gene, settings, runtime)
     codes = in_chunks(lambda rows: forward(layers[:-1], _dense(by_gene, rows), torch.relu).relu(), len(genes), device)
     arrays = {"gene_codes": codes, "cell_weights": layers[-1].weight, "cell_biases": layers[-1].bias}
@@ -63,8 +64,7 @@ def _train(by_gene: csr_matrix, settings: Settings, runtime: Runtime) -> tuple[l
     order = torch.randperm(n_genes, generator=generator, device=generator.device)
     validation, training = order.tensor_split([max(1, int(VALIDATION_SHARE * n_genes))])
     batches = Minibatches(len(training), settings.batch_size, generator)
-    course: list[tuple[int, float, float]] = []
-    losses: list[Tensor] = []
+    course = Course()
 
     def poisson(rows: Tensor, dropout: float) -> Tensor:
         values = _dense(by_gene, rows)
@@ -72,47 +72,17 @@ def _train(by_gene: csr_matrix, settings: Settings, runtime: Runtime) -> tuple[l
         return (logits.sigmoid() - values * functional.logsigmoid(logits)).mean(1)
 
     def loss(step: int) -> Tensor:
-        value = poisson(training[batches(step)], settings.dropout).mean()
-        losses.append(value.detach())
-        return value
+        return course.note(poisson(training[batches(step)], settings.dropout).mean())
 
     def after_step(done: int) -> bool:
         if done % batches.per_epoch == 0:
             held_out = in_chunks(lambda rows: poisson(validation[rows], 0), len(validation), generator.device)
-            course.append((done, float(torch.stack(losses).mean()), float(held_out.mean())))
-            losses.clear()
+            course.check(done, float(held_out.mean()))
         return False
 
     steps = settings.epochs * batches.per_epoch
     train(RMSprop(parameters(layers)), loss, steps=steps, rate=lambda _: RATE, runtime=runtime, after_step=after_step)
-    return layers, pd.DataFrame(course, columns=CURVE_COLUMNS)
-
-
-def standardised_variances(counts: csr_matrix) -> np.ndarray:
-    """Each gene's variance in units of the trend at its mean, with outliers clipped: Seurat's `vst` criterion."""
-    n_cells = counts.shape[0]
-    means = gene_totals(counts) / n_cells
-    variances = (gene_totals(counts.power(2)) - n_cells * means**2) / (n_cells - 1)
-    varying = variances > 0
-    expected = np.full(len(means), np.inf)
-    if varying.any():
-        expected[varying] = np.exp(_loess(np.log(means[varying]), np.log(variances[varying])))
-    clipped = np.minimum(counts.data, (means + np.sqrt(n_cells * expected))[counts.indices])
-    squares = gene_totals(with_values(counts, clipped * (clipped - 2 * means[counts.indices]))) + n_cells * means**2
-    return squares / (n_cells - 1) / expected
-
-
-def _loess(x: np.ndarray, y: np.ndarray, span: float = 0.3) -> np.ndarray:
-    """Local quadratic fits with tricube weights, at a hundred knots."""
-    knots, fits = np.linspace(x.min(), x.max(), 100), []
-    for knot in knots:
-        offsets = x - knot
-        reach = 1.001 * np.quantile(np.abs(offsets), span) + 1e-9
-        roots = np.maximum(1 - np.abs(offsets / reach) ** 3, 0) ** 1.5
-        # Around the local mean, so that a knot among genes of one abundance gets their value.
-        level = np.average(y, weights=roots**2)
-        fits.append(level + np.linalg.lstsq(np.vander(offsets, 3) * roots[:, None], (y - level) * roots)[0][-1])
-    return np.interp(x, knots, fits)
+    return layers, course.table()
 
 
 def _dense(by_gene: csr_matrix, rows: Tensor) -> Tensor:

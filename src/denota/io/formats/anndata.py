@@ -2,8 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -62,12 +61,9 @@ def from_anndata(adata: anndata.AnnData, name: str = "the data") -> Source:
     return Source(name, obs, layers, "usually cells", "", _base(adata.uns.get("log1p")), extras, adata)
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
+def quietly() -> AbstractContextManager[Any]:
     """Without anndata's remarks on old layouts and repeated names, both of which denota takes as they are."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
+    return warnings.catch_warnings(action="ignore")
 
 
 def read_entry(element: Any) -> Any:

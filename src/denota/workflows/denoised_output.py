@@ -1,0 +1,98 @@
+"""The forms in which `denota denoise` writes its result, and the room that each takes."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from denota.cells.cells import Cells
+from denota.cells.mapping import map_blocks
+from denota.denoising.bound import BoundModel
+from denota.denoising.denoiser import Denoiser
+from denota.denoising.evidence import KEY, Evidence
+from denota.denoising.record import gene_record, run_record
+from denota.denoising.room import check_disk, check_memory
+from denota.io.exports import check_tenx, write_cell_table, write_tenx
+from denota.io.placement import Placement
+from denota.io.tables import write_table
+from denota.io.writing import LayerWriter, write_copy
+
+# On disk, for each value of each kind of output. A folder has no suffix.
+BYTES_EACH = {".h5ad": 4, ".zarr": 4, ".csv": 13, "": 9}
+
+
+def check_room(cells: Cells, wanted: np.ndarray | None, output: Path) -> None:
+    columns = np.arange(cells.n_genes) if wanted is None else wanted
+    size = cells.n_cells * len(columns) * BYTES_EACH[output.suffix]
+    if output.suffix == ".csv":
+        check_memory(cells.n_cells, len(columns), bytes_each=8)
+    elif not output.suffix:
+        check_tenx(cells, columns)
+    else:
+        # A layer of many genes is as wide as X; one of few stores an index with each value. The counts are copied too.
+        probe = cells.take(cells.sample(200, seed=0))
+        layer = min(4 * Placement.of(cells, wanted).width, 16 * len(columns))
+        size = cells.n_cells * (layer + 8 * probe.nnz // probe.shape[0])
+    check_disk(output.parent, cells.n_cells, len(columns), size)
+
+
+def write_denoised(
+    folder: Path, output: Path, cells: Cells, denoiser: Denoiser, bound: BoundModel, evidence: Evidence, client: Any
+) -> tuple[str, ...]:
+    """Write into `folder` what `output` asks for by its suffix. Gives the warnings."""
+    if output.suffix in (".h5ad", ".zarr"):
+        return _write_copy(folder / output.name, cells, denoiser, bound, evidence, client)
+    if output.suffix == ".csv":
+        means = bound.collect(cells, client=client, progress=True).means
+        write_cell_table(folder / output.name, cells, bound.columns, means)
+    else:
+        _write_folder(folder, cells, bound, evidence, client)
+    return ()
+
+
+def _write_folder(folder: Path, cells: Cells, bound: BoundModel, evidence: Evidence, client: Any) -> None:
+    blocks = bound.blocks(cells, client=client, progress=True)
+    write_tenx(folder, cells, bound.columns, ((rows, part.means) for rows, part in blocks))
+    genes = gene_record(bound, evidence, KEY).iloc[bound.columns]
+    write_table(genes.rename_axis("gene"), folder / "genes.csv", index=True)
+
+
+@dataclass(frozen=True)
+class _WriteBlock:
+    """Denoises a block and writes it, so that only its embedding travels back from a worker."""
+
+    bound: BoundModel
+    layer: LayerWriter
+
+    def __call__(self, rows: range, counts: csr_matrix) -> np.ndarray:
+        means, embedding = self.bound(rows, counts)
+        self.layer.write(rows, means)
+        return embedding
+
+
+def _write_copy(
+    path: Path, cells: Cells, denoiser: Denoiser, bound: BoundModel, evidence: Evidence, client: Any
+) -> tuple[str, ...]:
+    """Write the input with the results added, and give the warnings about what it lacks."""
+    copy = write_copy(cells, path)
+    layer, size = copy.layer(KEY, genes=bound.wanted, block_rows=bound.block_rows), bound.block_rows
+    if path.suffix == ".zarr":
+        parts = map_blocks(
+            _WriteBlock(bound, layer), cells, client=client, size=size, description="Denoising", progress=True
+        )
+        embeddings = [embedding for _, embedding in parts]
+    else:  # HDF5 allows one writer, which stores a block while the next is computed
+        embeddings = []
+        with ThreadPoolExecutor(1) as writer:
+            written = writer.submit(lambda: None)
+            for rows, (means, embedding) in bound.blocks(cells, client=client, progress=True):
+                written.result()
+                written = writer.submit(layer.write, rows, means)
+                embeddings.append(embedding)
+            written.result()
+    obsm = {f"X_{KEY}": np.vstack(embeddings) if embeddings[0].shape[1] else None}
+    copy.add(var=gene_record(bound, evidence, KEY), obsm=obsm, uns={KEY: run_record(denoiser, evidence)})
+    return copy.warnings
