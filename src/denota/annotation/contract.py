@@ -117,7 +117,7 @@ class Abilities:
     calibrates: bool = False
     """Its scorer has a `replay`: a `Replay`, or None for a model that holds no reference cells."""
     side_by_side: bool = False
-    """Its scorer runs fastest with a thread for each of several blocks, as NumPy code does and torch code does not."""
+    """Its scorer's operations are small, so on the CPU it runs inside `own_threads`."""
     resumes: bool = False
     """Uses `Runtime.checkpoint`."""
 

@@ -1,6 +1,5 @@
 """Training the default method's networks, which differ in genes, corruption and the cells that they never see."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +17,7 @@ from denota.errors import DenotaError
 from denota.io.model_file import Arrays
 from denota.nn.classifying_autoencoder import ClassifyingAutoencoder, fit_autoencoder
 from denota.nn.runtime import Runtime
+from denota.threads import side_by_side
 
 MEMBERS = ((0.6, 2.6), (1.0, 0.6), (0.25, 1.8), (0.6, 1.2))
 """For each network, the share of the ranked genes that it reads, and the largest sd of its log gene factors."""
@@ -104,13 +104,7 @@ def _train(
             runtime=own,
         )
 
-    # A step is too small to share among cores, so each core takes whole networks.
-    cores = torch.get_num_threads()
-    try:
-        with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            return list(pool.map(fit, range(len(MEMBERS))))
-    finally:
-        torch.set_num_threads(cores)
+    return side_by_side(fit, range(len(MEMBERS)))
 
 
 def _describe(

@@ -14,6 +14,7 @@ from denota.cells.genes import GeneMatch
 from denota.cells.mapping import map_blocks
 from denota.io.model_file import Arrays
 from denota.nn.runtime import Runtime
+from denota.threads import own_threads
 
 SAMPLE_CELLS = 5_000
 """The most cells from which the first phase learns about a query."""
@@ -81,16 +82,19 @@ def predict_cells(
     client: Any,
 ) -> tuple[Prediction, Replay | None]:
     """Fit a state to a sample of `cells`, then score every block with it."""
-    sample = None
+    sample, side_by_side = None, method.abilities.side_by_side and runtime.accelerator is None
     if method.abilities.adapts and not per_cell:
         sample = _block(cells.take(cells.sample(SAMPLE_CELLS, runtime.seed)), match)
-    scorer: Any = method.prepare(arrays, settings, Query(match.found, sample, cells.values != "normalised"), runtime)
+    with own_threads(side_by_side):
+        scorer: Any = method.prepare(
+            arrays, settings, Query(match.found, sample, cells.values != "normalised"), runtime
+        )
     predictor = _BlockPredictor(scorer, match, embed)
     blocks = map_blocks(
         predictor,
         cells,
         client=client,
-        side_by_side=method.abilities.side_by_side,
+        side_by_side=side_by_side,
         description="Annotating",
         progress=runtime.progress,
     )

@@ -3,20 +3,17 @@
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import pandas as pd
 from scipy.sparse import csr_matrix
-from threadpoolctl import ThreadpoolController
 
 from denota.cells.cells import BLOCK_ROWS, Cells
 from denota.progress import track
+from denota.threads import own_threads, pool
 
 T = TypeVar("T")
-MOST_THREADS = 8
-"""Each holds a block in memory."""
 BlockFunction = Callable[[range, csr_matrix], T]
 
 
@@ -37,7 +34,7 @@ def map_blocks(
     ranges = cells.ranges(size)
     if client is not None:
         results = _on_cluster(function, cells, ranges, client)
-    elif side_by_side and len(ranges) > 1:
+    elif side_by_side:
         results = _on_threads(function, cells, ranges)
     else:
         results = ((rows, function(rows, block)) for rows, block in cells.blocks(size))
@@ -45,11 +42,8 @@ def map_blocks(
 
 
 def _on_threads(function: BlockFunction[T], cells: Cells, ranges: list[range]) -> Iterator[tuple[range, T]]:
-    # The linear algebra library's own count respects the affinity and OMP_NUM_THREADS.
-    libraries = ThreadpoolController().select(user_api="blas")
-    threads = min(MOST_THREADS, max((library["num_threads"] for library in libraries.info()), default=2))
-    with libraries.limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        yield from _in_order(lambda rows: pool.submit(_apply, (function, cells), rows), ranges, threads)
+    with own_threads() as count, pool() as threads:
+        yield from _in_order(lambda rows: threads.submit(_apply, (function, cells), rows), ranges, count)
 
 
 def _on_cluster(

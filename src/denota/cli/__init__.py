@@ -53,6 +53,8 @@ def run() -> None:
     # A scheduler ends a job with SIGTERM, and unfinished output should go as it does after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _respect_cpu_quota()
+    # By default torch's threads spin for milliseconds, on a core that the thread they wait for may need.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     # Imports make many lasting objects, and searching those for garbage, then and at exit, slows every command.
     gc.set_threshold(200_000)
     main()

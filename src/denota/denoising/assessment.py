@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -39,17 +40,34 @@ class Prediction:
         )
 
 
-def assess(model: BoundModel, split: Split, genes: pd.Index, curves: pd.DataFrame, runtime: Runtime) -> Evidence:
-    """The evidence for a model that is bound to the split's genes. `genes` names all those of the data."""
-    seen, judged = split.sample.seen(), _judged_cells(split, runtime.seed)
-    held_out = split.test[judged]
-    frequencies = gene_totals(seen.counts) + 0.5
-    frequencies /= frequencies.sum()
-    pooled = Prediction(frequencies[held_out.indices], frequencies * held_out.data.sum())
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The cells that a model is judged on, and what the baselines predict of them. It needs no model."""
 
-    own = _predict(lambda block: model.restore(block).means, seen[judged], held_out).mixed(pooled, FLOOR)
-    neighbours = _average_neighbours(seen.counts, judged, held_out, pooled)
-    flat = _predict(_without_structure(split.sample, frequencies, runtime), seen[judged], held_out).mixed(pooled, FLOOR)
+    split: Split
+    seen: Block
+    held_out: csr_matrix
+    pooled: Prediction
+    neighbours: Prediction
+    flat: Prediction
+
+    @classmethod
+    def of(cls, split: Split, runtime: Runtime) -> Self:
+        seen, judged = split.sample.seen(), _judged_cells(split, runtime.seed)
+        held_out = split.test[judged]
+        frequencies = gene_totals(seen.counts) + 0.5
+        frequencies /= frequencies.sum()
+        pooled = Prediction(frequencies[held_out.indices], frequencies * held_out.data.sum())
+        neighbours = _average_neighbours(seen.counts, judged, held_out, pooled)
+        seen = seen[judged]
+        flat = _predict(_without_structure(split.sample, frequencies, runtime), seen, held_out).mixed(pooled, FLOOR)
+        return cls(split, seen, held_out, pooled, neighbours, flat)
+
+
+def assess(model: BoundModel, trial: Trial, genes: pd.Index, curves: pd.DataFrame) -> Evidence:
+    """The evidence for a model that is bound to the split's genes. `genes` names all those of the data."""
+    split, seen, held_out, pooled, neighbours, flat = vars(trial).values()
+    own = _predict(lambda block: model.restore(block).means, seen, held_out).mixed(pooled, FLOOR)
     by_gene = [gene_totals(held_out), _gene_gains(own, neighbours, held_out), _gene_gains(own, flat, held_out)]
     table = pd.DataFrame(dict(zip(GENE_COLUMNS, by_gene, strict=True)), index=split.genes)
     return Evidence(
@@ -58,7 +76,7 @@ def assess(model: BoundModel, split: Split, genes: pd.Index, curves: pd.DataFram
         bits_no_structure=_bits(flat, pooled, held_out),
         error_neighbours=_standard_error(own, neighbours, held_out),
         error_no_structure=_standard_error(own, flat, held_out),
-        cells=len(judged),
+        cells=len(seen),
         molecules=round(held_out.data.sum(dtype=float)),
         approximate=not split.umis,
         genes=over_genes(table, genes),

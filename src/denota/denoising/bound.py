@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 
 from denota.cells.arithmetic import cell_totals
 from denota.cells.cells import Cells
-from denota.cells.mapping import map_blocks
+from denota.cells.mapping import BlockFunction, T, map_blocks
 from denota.cells.matrix import move_columns
 from denota.denoising.contract import CHUNK_ROWS, Block, Restorer
 from denota.denoising.room import check_memory
@@ -44,6 +44,7 @@ class BoundModel:
     """The columns to give, if not all."""
     decisions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    side_by_side: bool = False
 
     @property
     def columns(self) -> np.ndarray:
@@ -64,13 +65,24 @@ class BoundModel:
         """The result for every cell, in memory."""
         check_memory(cells.n_cells, len(self.columns))
         means, embeddings = np.empty((cells.n_cells, len(self.columns)), np.float32), []
-        for rows, part in self.blocks(cells, client=client, progress=progress):
+        for rows, part in self.over_blocks(self, cells, client=client, progress=progress):
             means[rows.start : rows.stop] = part.means
             embeddings.append(part.embedding)
         return Restored(means, np.vstack(embeddings))
 
-    def blocks(self, cells: Cells, *, client: Any = None, progress: bool = False) -> Iterator[tuple[range, Restored]]:
-        return map_blocks(self, cells, client=client, size=self.block_rows, description="Denoising", progress=progress)
+    def over_blocks(
+        self, function: BlockFunction[T], cells: Cells, *, client: Any = None, progress: bool = False
+    ) -> Iterator[tuple[range, T]]:
+        """`map_blocks`, with the blocks and threads that suit this model."""
+        return map_blocks(
+            function,
+            cells,
+            client=client,
+            side_by_side=self.side_by_side,
+            size=self.block_rows,
+            description="Denoising",
+            progress=progress,
+        )
 
     def warn(self) -> None:
         for line in self.warnings:

@@ -85,6 +85,8 @@ class Abilities:
     """Applies to cells that it was not trained on. If not, it trains on all of them, up to `max_cells`."""
     embeds: bool = True
     batches: bool = False
+    side_by_side: bool = False
+    """Its operations are small, so on the CPU it runs inside `own_threads`."""
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ import pandas as pd
 
 from denota.cells.arithmetic import fingerprints, gene_totals
 from denota.cells.cells import Cells
-from denota.cells.mapping import map_blocks
-from denota.denoising.assessment import assess
+from denota.denoising.assessment import Trial, assess
 from denota.denoising.bound import BoundModel
 from denota.denoising.contract import Fitted
 from denota.denoising.evidence import GENE_COLUMNS, Evidence, over_genes
@@ -36,6 +35,7 @@ from denota.io.model_file import Arrays, write_model
 from denota.io.reading import Data, open_cells
 from denota.nn.runtime import Runtime
 from denota.settings import make_settings
+from denota.threads import own_threads, pool
 from denota.version import __version__
 
 # A training cell is recognised by its counts of this many abundant genes, which no filter for rare genes removes.
@@ -76,20 +76,23 @@ class Denoiser:
         cells, method = open_cells(data), get_method(self.method)
         samples = None if batch is None else read_batches(cells, batch)
         batches = [] if samples is None else list(samples.categories)
-        split = self._training_split(cells, batch, batches)
-        fitted = method.fit(split.sample, self.settings, self.runtime)
-        evidence = assess(self._on_split(fitted, split), split, cells.var.index, fitted.curves, self.runtime)
-        if fitted.complete is not None:
-            fitted = fitted.complete(split.whole)
+        with own_threads(self._side_by_side), pool() as background:
+            split = self._training_split(cells, batch, batches)
+            trial = background.submit(Trial.of, split, self.runtime)
+            fitted = method.fit(split.sample, self.settings, self.runtime)
+            judged = self._on_split(fitted, split)
+            evidence = background.submit(assess, judged, trial.result(), cells.var.index, fitted.curves)
+            if fitted.complete is not None:
+                fitted = fitted.complete(split.whole)
         if not all(np.isfinite(array).all() for array in fitted.arrays.values()):
             raise DenotaError(f"Training of {self.method!r} diverged on {cells.name}. Try another seed or method.")
 
         own = np.arange(len(split.genes)) if fitted.genes is None else fitted.genes
         self.genes_ = ModelGenes.of(cells, split.genes[own], gene_totals(split.whole.counts)[own])
-        self.arrays_, self.evidence_, self.umis_ = fitted.arrays, evidence, split.umis
+        self.arrays_, self.evidence_, self.umis_ = fitted.arrays, evidence.result(), split.umis
         self.batch_, self.batches_ = batch, batches
         self.trained_on_ = fingerprints(split.whole.counts[:, own[self._telling_genes()]])
-        self._gene_evidence = evidence.genes.to_numpy()[self.genes_.columns]
+        self._gene_evidence = self.evidence_.genes.to_numpy()[self.genes_.columns]
         return self
 
     def transform(self, data: Data, *, genes: Sequence[str] | None = None, client: Any = None) -> np.ndarray:
@@ -113,7 +116,7 @@ class Denoiser:
             raise DenotaError(f"Method {self.method!r} gives no embedding of cells. The default method does.")
         cells = self._open(data)
         bound = self.bind(cells)
-        return np.vstack([part for _, part in map_blocks(bound.embed, cells, client=client)])
+        return np.vstack([part for _, part in bound.over_blocks(bound.embed, cells, client=client)])
 
     def assess(self, data: Data) -> Evidence:
         """The evidence on those cells of `data` that training did not see, or `evidence_` if there are too few."""
@@ -129,7 +132,8 @@ class Denoiser:
             return replace(self.evidence_, genes=over_genes(table, cells.var.index))
         split = split_cells(block, len(self.batches_), seed, umis=bound.umis)
         on_split = replace(bound, targets=bound.targets[split.genes])
-        return assess(on_split, split, cells.var.index, self.evidence_.curves, self.runtime)
+        with own_threads(self._side_by_side):
+            return assess(on_split, Trial.of(split, self.runtime), cells.var.index, self.evidence_.curves)
 
     def bind(self, cells: Cells, wanted: np.ndarray | None = None) -> BoundModel:
         """The first phase of denoising: the function that gives the columns `wanted` of any block of `cells`."""
@@ -142,7 +146,7 @@ class Denoiser:
         found = np.isin(np.arange(len(self.genes_.names)), targets)
         restorer = get_method(self.method).prepare(self.arrays_, self.settings, found, self.runtime)
         umis = self.umis_ and (cells.values == "whole" if cells.n_cells < PROBE_CELLS // 5 else has_umis(cells))
-        return BoundModel(restorer, len(found), targets, batches, umis, wanted, decisions, warnings)
+        return BoundModel(restorer, len(found), targets, batches, umis, wanted, decisions, warnings, self._side_by_side)
 
     def describe(self) -> dict[str, Any]:
         """What the model is and how it did, as plain values."""
@@ -187,6 +191,10 @@ class Denoiser:
         genes = pd.DataFrame(model._gene_evidence, document["genes"], GENE_COLUMNS)
         model.evidence_ = Evidence.from_summary(document["evidence"], genes, pd.DataFrame(document["curves"]))
         return model
+
+    @property
+    def _side_by_side(self) -> bool:
+        return get_method(self.method).abilities.side_by_side and self.runtime.accelerator is None
 
     def _training_split(self, cells: Cells, batch: str | None, batches: list[str]) -> Split:
         abilities, limit, seed = get_method(self.method).abilities, self.settings.max_cells, self.runtime.seed

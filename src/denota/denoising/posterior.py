@@ -23,6 +23,7 @@ from denota.denoising.contract import CHUNK_ROWS, Sample
 from denota.nn.optimisers import AdamW
 from denota.nn.runtime import Runtime
 from denota.nn.training import one_cycle, train
+from denota.threads import side_by_side
 
 Prior = Callable[[np.ndarray], Tensor]
 """Gives the means (cells, genes) of the training cells at a few positions, each at its own depth."""
@@ -101,17 +102,18 @@ def _surprise(means: Tensor, counts: Tensor) -> Tensor:
 def measure_residuals(prior: Prior, counts: csr_matrix, cells: np.ndarray, device: torch.device) -> Tensor:
     """Four rows of genes: the variance beyond Poisson, `m` and `m²`, as sums over `cells` weighted by `1 / (1 + m)`,
     and the share of the gene that does not come in bursts."""
-    excess, linear, total, bursts = torch.zeros(4, counts.shape[1], device=device)
-    for rows in _chunks(cells):
-        means = prior(rows)
+
+    def sums(rows: np.ndarray) -> Tensor:
+        means, (excess, bursts) = prior(rows), torch.zeros(2, counts.shape[1], device=device)
         positions, genes, values = _entries(counts[rows], device)
         expected = means.take(positions)
         # Bursts have their own term in the odds, and would otherwise make their gene look dispersed in every cell.
         ordinary = 1 / (1 + _surprise(expected, values) / 10)
         excess.index_add_(0, genes, ordinary * values * ((values - 1).clamp(min=0) - 2 * expected) / (1 + expected))
         bursts.index_add_(0, genes, (1 - ordinary) * (values - expected))
-        total += means.sum(0)
-        linear += means.div_(means + 1).sum(0)
+        return torch.stack([excess, bursts, means.sum(0), means.div_(means + 1).sum(0)])
+
+    excess, bursts, total, linear = torch.stack(side_by_side(sums, _chunks(cells))).sum(0)
     quadratic = (total - linear).clamp(min=0)
     return torch.stack([excess + quadratic, linear, quadratic, (1 - bursts / total.clamp(min=1)).clamp(min=0.02)])
 
@@ -121,7 +123,10 @@ def tune_posterior(prior: Prior, sample: Sample, runtime: Runtime) -> tuple[Trus
     rng, device, n_genes = np.random.default_rng(runtime.seed), runtime.device, sample.tuning.shape[1]
     cells = rng.permutation(np.flatnonzero(sample.training.counts.getnnz(axis=1)))[:TUNING_CELLS]
     residuals = measure_residuals(prior, sample.training.counts, cells, device)
-    drawn = [_draw_entries(prior, sample, rows, rng) for rows in _chunks(cells[: 1 + TUNING_VALUES // n_genes])]
+    chunks = _chunks(cells[: 1 + TUNING_VALUES // n_genes])
+    drawn = side_by_side(
+        lambda job: _draw_entries(prior, sample, *job), zip(chunks, rng.spawn(len(chunks)), strict=True)
+    )
     genes, table = (torch.tensor(np.concatenate(parts), device=device) for parts in zip(*drawn, strict=True))
     logs = residuals.new_tensor([0.01, 0.03, 1.0, 0.1, 10.0]).log().requires_grad_()
 

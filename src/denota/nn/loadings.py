@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denota.threads import side_by_side
+
 # How much more or less variable than the typical gene a gene can be.
 GENE_SCALES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 # Counts vary more than Poisson ones, so part of what looks like a loading is noise.
@@ -84,7 +86,7 @@ def fit_loadings(codes: Tensor, depths: Tensor, sums: GeneSums, prior: Tensor, s
         return torch.stack([(loadings @ code.T).clamp_(-30, 30).exp_() @ weight for code, weight in tiles]).sum(0)
 
     def evaluate(genes: Tensor, loadings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        moments = torch.cat([moments_of(part) for part in loadings.split(192)])
+        moments = torch.cat(side_by_side(moments_of, loadings.split(192)))
         observed, molecules, mean = sums.codes[genes], sums.molecules[genes], moments[:, -1:]
         pull = loadings / prior[genes]
         objective = _dot(observed - pull / 2, loadings) - molecules * mean.log()

@@ -1,6 +1,5 @@
 """The forms in which `denota denoise` writes its result, and the room that each takes."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,6 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
-from denota.cells.mapping import map_blocks
 from denota.denoising.bound import BoundModel
 from denota.denoising.denoiser import Denoiser
 from denota.denoising.evidence import KEY, Evidence
@@ -54,7 +52,7 @@ def write_denoised(
 
 
 def _write_folder(folder: Path, cells: Cells, bound: BoundModel, evidence: Evidence, client: Any) -> None:
-    blocks = bound.blocks(cells, client=client, progress=True)
+    blocks = bound.over_blocks(bound, cells, client=client, progress=True)
     write_tenx(folder, cells, bound.columns, ((rows, part.means) for rows, part in blocks))
     genes = gene_record(bound, evidence, KEY).iloc[bound.columns]
     write_table(genes.rename_axis("gene"), folder / "genes.csv", index=True)
@@ -78,21 +76,15 @@ def _write_copy(
 ) -> tuple[str, ...]:
     """Write the input with the results added, and give the warnings about what it lacks."""
     copy = write_copy(cells, path)
-    layer, size = copy.layer(KEY, genes=bound.wanted, block_rows=bound.block_rows), bound.block_rows
+    layer = copy.layer(KEY, genes=bound.wanted, block_rows=bound.block_rows)
     if path.suffix == ".zarr":
-        parts = map_blocks(
-            _WriteBlock(bound, layer), cells, client=client, size=size, description="Denoising", progress=True
-        )
+        parts = bound.over_blocks(_WriteBlock(bound, layer), cells, client=client, progress=True)
         embeddings = [embedding for _, embedding in parts]
-    else:  # HDF5 allows one writer, which stores a block while the next is computed
+    else:  # HDF5 allows one writer
         embeddings = []
-        with ThreadPoolExecutor(1) as writer:
-            written = writer.submit(lambda: None)
-            for rows, (means, embedding) in bound.blocks(cells, client=client, progress=True):
-                written.result()
-                written = writer.submit(layer.write, rows, means)
-                embeddings.append(embedding)
-            written.result()
+        for rows, (means, embedding) in bound.over_blocks(bound, cells, client=client, progress=True):
+            layer.write(rows, means)
+            embeddings.append(embedding)
     obsm = {f"X_{KEY}": np.vstack(embeddings) if embeddings[0].shape[1] else None}
     copy.add(var=gene_record(bound, evidence, KEY), obsm=obsm, uns={KEY: run_record(denoiser, evidence)})
     return copy.warnings

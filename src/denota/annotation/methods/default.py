@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from denota.annotation.contract import Abilities, Fitted, Method, Reference
 from denota.annotation.ensemble_scorer import prepare_scorer
 from denota.nn.runtime import Runtime
+from denota.threads import own_threads
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Settings:
 def _fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
     from denota.annotation.ensemble_fitting import fit_ensemble  # only training needs torch
 
-    return fit_ensemble(reference, runtime, **asdict(settings))
+    with own_threads(runtime.accelerator is None):
+        return fit_ensemble(reference, runtime, **asdict(settings))
 
 
 METHOD = Method(

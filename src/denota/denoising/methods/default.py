@@ -187,5 +187,5 @@ METHOD = Method(
     Restorer,
     "An autoencoder was trained to predict half of each cell's molecules from the other half. Its mean for each gene "
     "was the prior of a gamma-Poisson posterior, whose weight on the cell's own count was tuned on held-out molecules.",
-    Abilities(batches=True),
+    Abilities(batches=True, side_by_side=True),
 )
