@@ -77,6 +77,10 @@ def further(data, seed):
     return run_pairs(data, further_tasks.DEVELOPMENT, seed)
 
 
+def broad(data, seed):
+    return run_pairs(data, further_tasks.BROAD, seed)
+
+
 def sealed(data, seed):
     return run_pairs(data, further_tasks.SEALED, seed)
 
@@ -167,7 +171,7 @@ def show(title, rows):
 
 SUITES = {
     function.__name__.replace("_", "-"): function
-    for function in (transfer, saved_model, paper, novelty, refinement, audit, further, further_novelty, sealed)
+    for function in (transfer, saved_model, paper, novelty, refinement, audit, further, further_novelty, broad, sealed)
 }
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Transfer tasks beyond the suite, which guard against tuning to it.
 
-`DEVELOPMENT` and `NOVELTY` may guide changes to a method. `SEALED` is scored only to report on a finished one.
+`DEVELOPMENT`, `NOVELTY` and `BROAD` may guide changes to a method. `SEALED` is scored only to report on a finished one.
 """
 
 import numpy as np
@@ -27,6 +27,26 @@ NOVELTY = [
     ("zeisel_1000g:tissue=sscortex", "zeisel_1000g:tissue!=sscortex", ["interneurons"]),
     ("tm_10x_limb_muscle:batch=10X_P7_15", "tm_10x_limb_muscle:batch!=10X_P7_15", ["T cell"]),
 ]
+# Broad labels, each of which covers several of the study's types.
+MERGED = {
+    "lineages": {"B|CD4 T|CD8 T|NK": "lymphoid", ".* Mono|DC|pDC|Platelet|Megakaryocyte": "myeloid"},
+    "T with NK": {"CD4 T|CD8 T|NK": "T/NK", ".* Mono|DC": "myeloid"},
+    "B or not": {"(?!B$).*": "other"},
+    "compartments": {
+        "alpha|beta|delta|gamma|epsilon": "endocrine",
+        "acinar|ductal": "exocrine",
+        "macrophage|mast|T cell": "immune",
+        "stellate|endothelial|schwann": "stromal",
+    },
+}
+BROAD = [
+    ("pbmc3k:fold!=0", "pbmc3k:fold=0", "lineages"),
+    ("pbmc3k:fold!=0", "pbmc3k:fold=0", "B or not"),
+    ("pbmc3k", "kang_2800", "T with NK"),
+    ("kang_2800", "pbmc3k", "lineages"),
+    ("baron_human:batch=human1", "baron_human:batch!=human1", "compartments"),
+    ("baron_human", "panc8_small:batch!=indrop", "compartments"),
+]
 SEALED = [
     ("kang_2800:batch=1015", "kang_2800:batch!=1015", None),
     ("panc8_small:batch=celseq2", "panc8_small:batch!=celseq2", None),
@@ -38,7 +58,7 @@ SEALED = [
 
 
 def alter(reference: AnnData, query: AnnData, change: str | None) -> tuple[AnnData, AnnData]:
-    """A query at a fifth of its depth or on a panel of 300 genes, or a reference with a fifth of its labels wrong."""
+    """A query at a fifth of its depth or on a panel of 300 genes, a fifth of the labels wrong, or broad labels."""
     rng = np.random.default_rng(0)
     if change == "thinned":
         query.X.data = rng.binomial(query.X.data.astype(int), 0.2).astype(np.float32)
@@ -50,6 +70,10 @@ def alter(reference: AnnData, query: AnnData, change: str | None) -> tuple[AnnDa
         query = query[:, np.sort(rng.choice(np.argsort(-dispersion)[:1500], 300, replace=False))].copy()
     elif change == "wrong labels":
         swap_labels(reference, 0.2, rng)
+    elif change in MERGED:
+        for obs in (reference.obs, query.obs):
+            merged = {f"^({pattern})$": name for pattern, name in MERGED[change].items()}
+            obs["cell_type"] = obs["cell_type"].astype(str).replace(merged, regex=True)
     return reference, query
 
 

@@ -18,7 +18,7 @@ def load(data: Path, spec: str) -> anndata.AnnData:
     if not condition:
         return adata
     column, value = condition.split("=")
-    keep = adata.obs[column.removesuffix("!")] == value
+    keep = adata.obs[column.removesuffix("!")].astype(str) == value
     return adata[~keep if column.endswith("!") else keep].copy()
 
 

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from denota.annotation.missing_genes import Filling
 from denota.cells.arithmetic import with_values
 from denota.io.model_file import Arrays
 from denota.nn.roots import MEAN_SQUARE, POWER
@@ -22,7 +23,7 @@ def roots_of(counts: csr_matrix) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One network, for data that has certain of its genes. It reads the first `len(encoder)` of the model's."""
+    """One network. It reads the first `len(encoder)` of the model's genes."""
 
     encoder: np.ndarray
     encoder_bias: np.ndarray
@@ -30,14 +31,11 @@ class Member:
     classifier_bias: np.ndarray
 
     @classmethod
-    def load(cls, arrays: Arrays, prefix: str, found: np.ndarray) -> Self:
-        centre, energy = arrays[f"{prefix}.centre"], arrays[f"{prefix}.energy"]
+    def load(cls, arrays: Arrays, prefix: str) -> Self:
         encoder, bias, *head = (arrays[f"{prefix}.{field.name}"] for field in fields(cls))
-        found = found[: len(centre)]
-        # A missing gene counts as average, and the others keep the length that they would have beside it.
-        length = np.sqrt(len(centre) * MEAN_SQUARE * (energy @ found))
+        length = (len(encoder) * MEAN_SQUARE) ** 0.5
         # With each layer's outputs centred, normalising the code only has to divide, and members' logits can be mixed.
-        parts = (encoder * length, bias - (centre * found) @ encoder, *head)
+        parts = (encoder * length, bias - arrays[f"{prefix}.centre"] @ encoder, *head)
         return cls(*(part - part.mean(axis=-1, keepdims=True) for part in parts))
 
     def encode(self, roots: np.ndarray, accelerator: str | None) -> np.ndarray:
@@ -60,15 +58,18 @@ def _product(left: np.ndarray, right: np.ndarray, accelerator: str | None) -> np
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     members: list[Member]
+    filling: Filling | None
     accelerator: str | None
 
     @classmethod
     def load(cls, arrays: Arrays, found: np.ndarray, accelerator: str | None) -> Self:
         prefixes = sorted(key.removesuffix(".encoder") for key in arrays if key.endswith(".encoder"))
-        return cls([Member.load(arrays, prefix, found) for prefix in prefixes], accelerator)
+        filling = None if found.all() else Filling.of(arrays, found)
+        return cls([Member.load(arrays, prefix) for prefix in prefixes], filling, accelerator)
 
     def run(self, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The members' mean logits (cells, types), and their codes side by side."""
+        roots = roots if self.filling is None else self.filling(roots)
         codes = np.hstack([member.encode(roots, self.accelerator) for member in self.members])
         logits = codes @ np.vstack([member.classifier for member in self.members])
         return (logits + sum(member.classifier_bias for member in self.members)) / len(self.members), codes

@@ -10,7 +10,9 @@ from denota.annotation.calibration import Calibration, Evidence
 from denota.annotation.contract import Fitted, HeldOut, Reference
 from denota.annotation.ensemble import Ensemble, roots_of
 from denota.annotation.gene_ranking import rank_genes
+from denota.annotation.missing_genes import fit_factors
 from denota.annotation.sampling import assign_folds, draw_weights, stratified
+from denota.annotation.states import fit_states
 from denota.cells.arithmetic import cell_totals, detected, group_means, principal_axes, scaled
 from denota.cells.matrix import stack
 from denota.errors import DenotaError
@@ -25,7 +27,7 @@ FEWEST_GENES = 200
 """No member is cut below this, as a short gene panel has none to spare."""
 CODE_WIDTH = 128
 EMBEDDING_WIDTH = 32
-RANKING_CELLS = 8_000
+RANKING_CELLS, STATE_CELLS = 8_000, 2_500
 
 
 def fit_ensemble(
@@ -56,7 +58,10 @@ def fit_ensemble(
         arrays |= {f"member.{number}.{name}": tensor.numpy() for name, tensor in network.tensors().items()}
     ensemble = Ensemble.load(arrays, np.ones(len(chosen), bool), runtime.accelerator)
     shown = stratified(codes, max(1000, 10 * types), rng)
-    arrays |= _describe(networks, ensemble, counts[shown], codes[shown])
+    roots = roots_of(counts[shown])
+    arrays |= _describe(networks, ensemble, roots, codes[shown]) | fit_factors(roots)
+    grouped = stratified(codes, max(STATE_CELLS, 10 * types), rng.spawn(1)[0])
+    arrays |= fit_states(counts[grouped], codes[grouped])
 
     held = np.flatnonzero(folds >= 0)
     evidence = Evidence(ensemble.run_held_out(roots_of(counts[held]), folds[held]), cell_totals(counts)[held])
@@ -108,15 +113,15 @@ def _train(
 
 
 def _describe(
-    networks: list[ClassifyingAutoencoder], ensemble: Ensemble, counts: csr_matrix, codes: np.ndarray
+    networks: list[ClassifyingAutoencoder], ensemble: Ensemble, values: np.ndarray, codes: np.ndarray
 ) -> Arrays:
     """The genes that drive each type, and the axes of the embedding."""
-    roots = torch.from_numpy(roots_of(counts))
+    roots = torch.from_numpy(values)
     pushes = torch.zeros_like(roots)
     for network in networks:
         genes = len(network.centre)
         pushes[:, :genes] += network.pushes(roots[:, :genes], torch.from_numpy(codes)) / len(networks)
-    embedded = ensemble.run(roots.numpy())[1]
+    embedded = ensemble.run(values)[1]
     centre = embedded.mean(axis=0)
     return {
         "drivers": group_means(pushes.numpy(), codes, codes.max() + 1),

@@ -9,8 +9,9 @@ from denota.annotation.adaptation import Adaptation
 from denota.annotation.calibration import Calibration, Evidence, thin_to
 from denota.annotation.contract import Block, Query, Replay, Scores
 from denota.annotation.ensemble import Ensemble, roots_of
-from denota.annotation.novelty import NOVEL, Novelty
+from denota.annotation.novelty import NOVEL
 from denota.annotation.platform_factors import ReferenceSummary
+from denota.annotation.states import Judge
 from denota.cells.arithmetic import cell_totals, detected
 from denota.cells.matrix import spans
 from denota.io.model_file import Arrays
@@ -26,7 +27,7 @@ class EnsembleScorer:
     ensemble: Ensemble
     embedding: tuple[np.ndarray, np.ndarray]
     """The centre and the axes that shorten the members' codes."""
-    novelty: Novelty
+    novelty: Judge
     fewest_genes: float
     calibration: Calibration
     adaptation: Adaptation | None = None
@@ -51,7 +52,7 @@ class EnsembleScorer:
             logits, codes = self.ensemble.run(roots * self.adaptation.refinement.gene_scale)
             evidence = self.adaptation.evidence(logits, depths, positions, neighbourhoods)
         probabilities, (centre, axes) = self.calibration(evidence), self.embedding
-        novelty = self.novelty(counts, roots, probabilities.argmax(axis=1), neighbourhoods)
+        novelty = self.novelty(counts, roots, probabilities, neighbourhoods)
         return probabilities, codes @ axes - centre @ axes, novelty
 
 
@@ -61,7 +62,7 @@ def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runt
     scorer = EnsembleScorer(
         Ensemble.load(arrays, query.found, runtime.accelerator),
         (arrays["embedding.centre"], arrays["embedding.axes"]),
-        Novelty.of_reference(reference.profiles),
+        Judge.load(arrays, query.found),
         fewest_genes=float(np.clip(arrays["fewest_genes"] * query.found.mean() / 4, 1, 10)),
         calibration=Calibration(*arrays["calibration"].tolist()),
     )

@@ -26,8 +26,6 @@ class ClassifyingAutoencoder:
 
     centre: Tensor
     """Each gene's mean input."""
-    energy: Tensor
-    """Each gene's share of a cell's squared length, by which a cell is shortened where the data lacks the gene."""
     encoder: Tensor
     """(genes, code)."""
     encoder_bias: Tensor
@@ -70,8 +68,6 @@ def fit_autoencoder(
     generator = torch.Generator().manual_seed(runtime.seed)
     draws = torch.multinomial(weights, steps * BATCH, replacement=True, generator=generator).to(device)
     roots, codes = roots.to(device), codes.to(device)
-    typical = standard_length(roots[draws[:2048]])
-    squares = typical.square().mean(0)
     learned = [
         torch.randn(genes, width, generator=generator) / (3 * genes) ** 0.5,
         torch.zeros(width),
@@ -80,7 +76,7 @@ def fit_autoencoder(
         torch.zeros(width, genes),
     ]
     *parameters, decoder = learned = [tensor.to(device).requires_grad_() for tensor in learned]
-    network = ClassifyingAutoencoder(typical.mean(0), squares / squares.sum().clamp_min(1e-12), *parameters)
+    network = ClassifyingAutoencoder(standard_length(roots[draws[:2048]]).mean(0), *parameters)
     corrupt = GeneNoise(POWER * gene_sd, (BATCH, genes), runtime.seed, device)
 
     def loss(step: int) -> Tensor:
