@@ -1,6 +1,9 @@
 """Each figure of the reports, as a matplotlib figure: show it with `plt.show()`, or call its `savefig`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import signature
+from typing import Any, ParamSpec, get_args, get_origin
 
 import pandas as pd
 from anndata import AnnData
@@ -10,7 +13,7 @@ from matplotlib.figure import Figure
 from denota.analysis.comparison import Comparison
 from denota.analysis.evaluation import Evaluation
 from denota.annotation.results import Annotation, Audit
-from denota.denoising.evidence import Evidence
+from denota.denoising.evidence import KEY, Evidence
 from denota.errors import DenotaError, listing
 from denota.report import annotation as of_annotation
 from denota.report import comparison as of_comparison
@@ -38,8 +41,26 @@ __all__ = [
     "true_and_predicted",
     "types",
 ]
+P = ParamSpec("P")
 
 
+def _checked(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Refuses a first argument that is not of the annotated type, as results are easy to mix up."""
+    first = next(iter(signature(draw).parameters.values()))
+    kinds = tuple(get_origin(kind) or kind for kind in get_args(first.annotation) or [first.annotation])
+
+    @wraps(draw)
+    def checked(*arguments: Any, **keywords: Any) -> Figure:
+        given = signature(draw).bind(*arguments, **keywords).arguments[first.name]
+        if not isinstance(given, kinds):
+            wanted = " or ".join(kind.__name__ for kind in kinds)
+            raise DenotaError(f"denota.pl.{draw.__name__} draws from {wanted}, not from {type(given).__name__}.")
+        return draw(*arguments, **keywords)
+
+    return checked
+
+
+@_checked
 def embedding(
     result: Annotation | AnnData,
     color: str | Sequence[str] = "label",
@@ -57,23 +78,31 @@ def embedding(
     return _figure(of_annotation.embedding(annotation, *of_annotation.mapped_cells(annotation, layout, seed), columns))
 
 
+@_checked
 def types(result: Annotation | AnnData, *, key: str = "denota") -> Figure:
     """The cells of each label, their mean confidence and the recall to expect."""
     return _figure(of_annotation.types(_annotation(result, key)))
 
 
+@_checked
 def composition(result: Annotation | AnnData, groupby: str | None = None, *, key: str = "denota") -> Figure:
     """The labels of each group: of the column `groupby`, or of those that the annotation was given."""
     annotation = _annotation(result, key)
-    if groupby is None:
+    if isinstance(result, AnnData):  # whose cells may have been filtered since
+        groupby = groupby or result.uns[key]["params"]["groupby"]
+    if not groupby:
         if annotation.composition is None:
             raise DenotaError("This annotation has no groups. Pass groupby=, the column of samples or conditions.")
         return _figure(of_annotation.composition(annotation.composition))
-    _require(annotation.cells, [groupby])
-    counts = annotation.cells.groupby([groupby, "label"], observed=True).size().rename_axis(["group", "label"])
-    return _figure(of_annotation.composition(counts.reset_index(name="cells")))
+    table = result.obs if isinstance(result, AnnData) and groupby in result.obs else annotation.cells
+    _require(table, [groupby])
+    cells = pd.DataFrame({"group": table[groupby].array, "label": annotation.cells["label"].array})
+    return _figure(
+        of_annotation.composition(cells.groupby(list(cells), observed=True).size().reset_index(name="cells"))
+    )
 
 
+@_checked
 def markers(result: Annotation | Comparison, *, grouping: str | None = None) -> Figure:
     """A dot plot: of an annotation's reference and query, or of a comparison's `grouping` before and after."""
     if isinstance(result, Comparison):
@@ -83,6 +112,7 @@ def markers(result: Annotation | Comparison, *, grouping: str | None = None) -> 
     return _figure(of_annotation.markers(result))
 
 
+@_checked
 def confusion(result: Audit | Evaluation, method: str | None = None) -> Figure:
     """True against predicted types: of an audit, or of an evaluation's `method`, by default its best."""
     if isinstance(result, Audit):
@@ -90,21 +120,25 @@ def confusion(result: Audit | Evaluation, method: str | None = None) -> Figure:
     return _figure(of_evaluation.confusion(result, method or result.summary.index[0]))
 
 
+@_checked
 def recall(result: Audit | Evaluation) -> Figure:
     """Each type's recall."""
     return _figure(of_training.recall(result.types) if isinstance(result, Audit) else of_evaluation.recall(result))
 
 
+@_checked
 def accuracy(evaluations: Evaluation | Sequence[Evaluation]) -> Figure:
     """Accuracy by method, and by data set if given several."""
     return _figure(of_evaluation.accuracy(_several(evaluations)))
 
 
+@_checked
 def autoencoder_against_pca(evaluations: Evaluation | Sequence[Evaluation]) -> Figure:
     """The accuracy of `lider` beside that of `pca-mlp`, which has the same classifier."""
     return _figure(of_evaluation.autoencoder_against_pca(_several(evaluations)))
 
 
+@_checked
 def true_and_predicted(
     evaluation: Evaluation, method: str | None = None, *, layout: str = "tsne", seed: int = 0
 ) -> Figure:
@@ -113,21 +147,25 @@ def true_and_predicted(
     return _figure(of_evaluation.true_and_predicted(evaluation, method, layout, seed))
 
 
-def held_out_gain(result: Evidence | Comparison | AnnData) -> Figure:
+@_checked
+def held_out_gain(result: Evidence | Comparison | AnnData, *, key: str = KEY) -> Figure:
     """The denoiser's score on held-out molecules, beside neighbour averaging and a model with no structure."""
-    return _figure(of_denoising.gain(_evidence(result)))
+    return _figure(of_denoising.gain(_evidence(result, key)))
 
 
-def gene_gains(result: Evidence | Comparison | AnnData) -> Figure:
+@_checked
+def gene_gains(result: Evidence | Comparison | AnnData, *, key: str = KEY) -> Figure:
     """The same gains, for each gene."""
-    return _figure(of_denoising.gene_gains(_evidence(result)))
+    return _figure(of_denoising.gene_gains(_evidence(result, key)))
 
 
-def training_curves(result: Evidence | Comparison | AnnData) -> Figure:
+@_checked
+def training_curves(result: Evidence | Comparison | AnnData, *, key: str = KEY) -> Figure:
     """The denoiser's training and validation loss."""
-    return _figure(of_denoising.training_curves(_evidence(result)))
+    return _figure(of_denoising.training_curves(_evidence(result, key)))
 
 
+@_checked
 def before_after(comparison: Comparison, color: str | None = None, *, layout: str = "tsne", seed: int = 0) -> Figure:
     """The original and the denoised cells side by side, by their own clusters or by the column `color`."""
     if color is not None:
@@ -137,21 +175,25 @@ def before_after(comparison: Comparison, color: str | None = None, *, layout: st
     )
 
 
+@_checked
 def cluster_overlap(comparison: Comparison) -> Figure:
     """The cells that original and denoised clusters share, at an equal number of clusters."""
     return _figure(of_comparison.cluster_overlap(comparison))
 
 
+@_checked
 def agreement(comparison: Comparison) -> Figure:
     """How well each clustering agrees with the known types."""
     return _figure(of_comparison.agreement(comparison))
 
 
+@_checked
 def components(comparison: Comparison) -> Figure:
     """The variance that each principal component explains, before and after."""
     return _figure(of_comparison.components(comparison))
 
 
+@_checked
 def effects(comparison: Comparison, *, grouping: str | None = None) -> Figure:
     """Each marker's effect after denoising against its effect before."""
     return _figure(of_comparison.effects(comparison, grouping))
@@ -175,7 +217,9 @@ def _annotation(result: Annotation | AnnData, key: str) -> Annotation:
     if isinstance(result, Annotation):
         return result
     if f"{key}_label" not in result.obs or key not in result.uns:
-        raise DenotaError(f"The data has no obs['{key}_label'] and uns['{key}']. Call denota.annotate on it first.")
+        raise DenotaError(
+            f"This needs both obs['{key}_label'] and uns['{key}']. Call denota.annotate on the data first."
+        )
     own = {name.removeprefix(f"{key}_"): column for name, column in result.obs.items() if name.startswith(f"{key}_")}
     record = result.uns[key]
     return Annotation(
@@ -184,13 +228,12 @@ def _annotation(result: Annotation | AnnData, key: str) -> Annotation:
         genes=pd.DataFrame(),
         embedding=result.obsm.get(f"X_{key}"),
         expected_accuracy=record["expected_accuracy"].set_index("type") if "expected_accuracy" in record else None,
-        composition=record.get("composition"),
     )
 
 
-def _evidence(result: Evidence | Comparison | AnnData) -> Evidence:
+def _evidence(result: Evidence | Comparison | AnnData, key: str) -> Evidence:
     if isinstance(result, AnnData):
-        return Evidence.from_annotations(result.uns, result.var)
+        return Evidence.from_annotations(result.uns, result.var, key)
     if (evidence := result.evidence if isinstance(result, Comparison) else result) is None:
-        raise DenotaError("This comparison has no evidence, because denota did not make its denoised layer.")
+        raise DenotaError("This comparison has no evidence, because denota did not measure any on its cells.")
     return evidence

@@ -12,7 +12,6 @@ from sklearn.metrics import adjusted_rand_score
 import denota
 from denota.analysis.graph import nearest
 from denota.analysis.layouts import leading_components
-from denota.options import ReadOptions
 
 
 def smoothed(adata):
@@ -168,7 +167,9 @@ def test_awkward_input(adata):
         ({"resolution": 0}, "--resolution"),
         ({"max_cells": 3}, "--max-cells"),
         ({"layout": "phate"}, "no layout"),
-        ({"reading": ReadOptions(layer="denoised")}, "observed counts"),
+        ({"layer": "denoised"}, "observed counts"),
+        ({"groupby": ["cell_type"]}, "one column"),
+        ({"groupby": "cell_type", "groups": "type 1"}, "not 'type 1'"),
     ],
 )
 def test_mistakes_are_explained(adata, options, message):
@@ -219,3 +220,34 @@ def test_blood_has_its_known_markers(shared):
     for gene, kind in {"MS4A1": "B", "LYZ": "CD14 Mono", "NKG7": "NK", "PPBP": "Platelet"}.items():
         cluster = found.clusters["original"][cells.obs["cell_type"] == kind].mode()[0]
         assert gene in set(markers["gene"][markers["group"] == cluster])
+
+
+@pytest.fixture(scope="module")
+def denoised():
+    adata = simulate(depth=400)
+    denota.denoise(adata, key_added="dn")
+    return adata
+
+
+@pytest.mark.parametrize("change", [lambda values: values, np.log1p])
+def test_denoised_values_never_pass_for_observed_ones(denoised, change):
+    adata = anndata.AnnData(change(denoised.layers["dn"]), denoised.obs, denoised.var)
+    for work in (denota.compare, denota.denoise):
+        with pytest.raises(denota.DenotaError, match="no zeros"):
+            work(adata)
+
+
+def test_a_layer_that_was_logged_for_plotting_gives_the_same_effects(denoised):
+    adata, before = denoised.copy(), denota.compare(denoised, groupby="cell_type", key="dn")
+    adata.layers["dn"] = np.log1p(1e4 * adata.layers["dn"] / adata.layers["dn"].sum(axis=1, keepdims=True))
+    after = denota.compare(adata, groupby="cell_type", key="dn")
+    assert_allclose(after.markers["effect_after"], before.markers["effect_after"], atol=1e-3)
+    adata.layers["dn"] -= 5
+    assert "negative or missing" in " ".join(denota.compare(adata, groupby="cell_type", key="dn").decisions)
+
+
+def test_stored_evidence_holds_only_for_the_cells_that_it_was_measured_on(denoised):
+    adata = denoised.copy()
+    adata.var = adata.var[[]]
+    assert denota.compare(adata, key="dn").evidence.helps
+    assert denota.compare(adata[::4].copy(), key="dn").evidence is None

@@ -13,6 +13,7 @@ import denota
 from denota import DenotaError, DenotaWarning
 from denota.annotation.calibration import Calibration, Evidence, thin_to
 from denota.annotation.ensemble import Ensemble, roots_of
+from denota.annotation.missing_genes import Filling
 from denota.annotation.sampling import assign_folds, draw_weights, stratified
 from denota.nn.classifying_autoencoder import ClassifyingAutoencoder
 
@@ -234,3 +235,57 @@ def test_thinning_reaches_the_depth_and_never_deepens():
 def test_real_cells_of_another_study_are_named(shared):
     reference, query = (denota.read(shared / "data" / f"{name}.h5ad") for name in ("kang_2800", "pbmc3k"))
     assert accuracy(denota.Annotator().fit(reference, "cell_type", query=query).predict(query), query) > 0.93
+
+
+def test_genes_that_a_query_lacks_are_estimated_from_the_others(model):
+    query = simulate(80, seed=5)
+    roots = roots_of(query[:, model.genes_].X.copy())
+    found = ~np.isin(model.genes_, [f"GEN{gene}X" for gene in range(7)])
+    filled = Filling.of(model.arrays_, found)(roots * found)
+    assert_allclose(filled[:, found], roots[:, found], rtol=1e-5)
+    marked = (query.obs["cell_type"] == "type 0").to_numpy()
+    assert filled[marked][:, ~found].mean() > 1.3 * filled[~marked][:, ~found].mean()
+
+
+def test_cells_under_a_broad_label_are_not_novel():
+    reference, query = simulate(600, types=6), simulate(420, types=7, seed=1)
+    reference.obs["broad"] = np.where(reference.obs["cell_type"] == "type 0", "one", "several")
+    table = denota.Annotator().fit(reference, "broad").predict(query)
+    known = (query.obs["cell_type"] != "type 6").to_numpy()
+    assert (table["status"][known] == "novel").mean() < 0.02
+    assert table["novelty"][~known].median() > table["novelty"][known].quantile(0.95)
+
+
+def test_a_column_of_identifiers_is_not_taken_for_types():
+    reference = simulate()
+    with pytest.raises(DenotaError, match="240 types among 240 cells"):
+        denota.Annotator().fit(reference, list(reference.obs_names))
+
+
+def test_empty_droplets_get_no_type(model):
+    cells, droplets = simulate(100, seed=1), [simulate(600, depth=depth, seed=depth) for depth in (3, 60)]
+    query = concat([cells, *droplets])
+    table = model.predict(query)
+    assert (table["status"].iloc[100:] == "low_counts").all()
+    assert (table["label"].iloc[:100] == cells.obs["cell_type"].astype(str)).mean() > 0.97
+    assert (model.predict(droplets[1])["status"] != "low_counts").all()
+
+
+def test_a_second_annotation_leaves_nothing_of_the_first(model):
+    query = simulate(seed=1)
+    denota.annotate(query, model, clusters="cell_type")
+    denota.annotate(query, denota.Annotator("logistic").fit(simulate(), "cell_type"))
+    assert "denota_cluster_label" not in query.obs
+    assert "X_denota" not in query.obsm
+
+
+def test_clusters_come_from_cell_ranger_s_table(model, tmp_path):
+    query = simulate(seed=1)
+    clusters = query.obs["cell_type"].cat.codes.rename("Cluster").rename_axis("Barcode")
+    clusters.iloc[::-1].to_csv(tmp_path / "clusters.csv")
+    voted = model.annotate(query, clusters=tmp_path / "clusters.csv").cells["cluster_label"]
+    assert voted.tolist() == query.obs["cell_type"].tolist()
+
+
+def test_several_objects_are_several_samples(model):
+    assert model.predict([simulate(40, seed=1), simulate(50, seed=2)])["sample"].tolist() == ["0"] * 40 + ["1"] * 50

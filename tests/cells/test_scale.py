@@ -141,3 +141,15 @@ def test_the_real_data_sets_are_judged_as_their_sources_describe_them(shared):
         cells = open_cells(path)
         assert (cells.scale, cells.values) == unusual.get(path.stem, ("counts", "whole")), path
         assert cells.columns is None, path
+
+
+def test_genes_scaled_without_centring_are_refused():
+    logged = np.log1p(normalised(COUNTS, 1e4))
+    with pytest.raises(DenotaError, match="standard deviations"):
+        opened(logged / logged.std(axis=0).clip(min=0.1))
+
+
+def test_a_denoised_layer_is_not_taken_for_the_counts_whatever_its_name():
+    adata = AnnData(COUNTS - COUNTS.mean(axis=0), layers={"dn": (COUNTS + COUNTS.mean(axis=0) + 0.01) / 2})
+    with pytest.raises(DenotaError, match="no usable matrix"):
+        open_cells(adata)

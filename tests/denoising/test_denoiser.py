@@ -254,3 +254,29 @@ def test_shuffled_real_cells_have_no_structure(shared):
     pbmc = denota.read(shared / "data" / "pbmc3k.h5ad")
     counts = np.random.default_rng(0).permuted(pbmc[pbmc.obs["cell_type"] == "CD4 T"].X.toarray(), axis=0)
     assert "no structure was found" in Denoiser().fit(from_counts(counts)).evidence_.verdict
+
+
+def test_a_sample_that_nearly_lacks_a_gene_is_not_lent_it():
+    means, treated = true_means(), np.arange(400) >= 200
+    means[:, 100:130] = np.where(treated[:, None], 3, 0.5)
+    means[:, 100] = np.where(treated, 5, 0.03)
+    adata = from_counts(np.random.default_rng(0).poisson(means))
+    adata.obs["treated"] = treated
+    values = Denoiser().fit(adata, batch="treated").transform(adata)
+    assert values[~treated, 100].sum() < 1.5 * adata.X[~treated, 100].sum() + 2
+
+
+def test_results_from_raw_reach_the_right_genes_of_x(adata):
+    whole = adata.copy()
+    whole.var["gene_ids"] = [f"id{gene}" for gene in range(whole.n_vars)]
+    whole.raw = whole
+    part = whole[:, [3, 150, 7]].copy()
+    part.X = -part.X
+    part.var_names = ["renamed", "GEN3X", "GEN7X"]
+    denota.denoise(part)
+    assert_allclose(part.layers["denoised"].sum(axis=0), adata.X[:, [3, 150, 7]].toarray().sum(axis=0), rtol=0.1)
+    with pytest.raises(DenotaError, match="X lacks 'GEN9X'"):
+        denota.denoise(part, genes=["GEN7X", "GEN9X"])
+    del part.var["gene_ids"]
+    with pytest.warns(DenotaWarning, match="no match, or several: 'renamed'"):
+        denota.denoise(part)

@@ -105,10 +105,10 @@ def test_antibodies_are_set_aside_and_not_lost(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["seurat.rds", "experiment.rds", "triplets.rds", "cells_by_genes.rds", "data_frame.rds", "workspace.rda"]
+    "name", ["seurat", "experiment", "triplets", "cells_by_genes", "data_frame", "workspace", "cluttered", "converted"]
 )
 def test_r_objects(name):
-    cells = open_cells(R / name)
+    cells = open_cells(*R.glob(f"{name}.rd?"))
     assert_array_equal(dense(cells), R_COUNTS)
     assert (cells.obs.index[1], cells.var.index[2]) == ("ACGTACGTACGTAC-1", "HLA-A")
 
@@ -129,6 +129,8 @@ def test_split_layers_are_joined_by_barcode():
 
 def test_other_assays_and_objects_are_chosen_with_layer():
     assert dense(open_cells(R / "seurat.rds", ReadOptions(layer="ADT")))[0].tolist() == [101, 102]
+    for layer in ("RNA", "RNA/counts"):
+        assert_array_equal(dense(open_cells(R / "seurat.rds", ReadOptions(layer=layer))), R_COUNTS)
     assert denota.read(R / "seurat.rds").obsm["ADT"]["CD8"].iloc[0] == 102
     with pytest.raises(DenotaError, match=r"'first', 'second'.*--layer"):
         open_cells(R / "list.rds")
@@ -230,3 +232,28 @@ def test_one_matrix_is_the_same_from_every_tool(shared):
         assert_array_equal(counts.toarray(), truth.X.toarray(), path.name)
         for labels in ("labels.csv", "labels_title_row.xlsx"):
             assert read_labels(folder / labels, cells).values.value_counts()["CD4 T"] == 30
+
+
+def test_a_series_in_two_formats_loses_no_sample(tmp_path):
+    write_triplet(DATA, tmp_path, "GSM1_a_")
+    write_tenx(tmp_path / "GSM1_a_filtered_feature_bc_matrix.h5")
+    write_tenx(tmp_path / "GSM2_b_filtered_feature_bc_matrix.h5")
+    assert list(open_samples([tmp_path])) == ["GSM1_a", "GSM2_b"]
+
+
+def test_a_run_without_its_matrix_is_not_passed_over(tmp_path):
+    for name in "ab":
+        write_triplet(DATA, tmp_path / name / "outs" / "filtered_feature_bc_matrix")
+    next(tmp_path.glob("b/*/*/matrix.mtx.gz")).unlink()
+    with pytest.raises(DenotaError, match=r"b/outs.*matrix\.mtx is missing"):
+        open_cells(tmp_path)
+
+
+def test_earlier_results_among_the_runs_are_not_samples(tmp_path):
+    write_triplet(DATA, tmp_path / "a")
+    (tmp_path / "annotated").mkdir()
+    for copy, record in [("annotated/annotated.h5ad", "annotated/run.json"), ("denoised.h5ad", "denoised.run.json")]:
+        write_copy(open_cells(DATA), tmp_path / copy)
+        (tmp_path / record).write_text("{}")
+    assert list(open_samples([tmp_path])) == ["a"]
+    assert_is_data(open_cells(tmp_path / "annotated"))

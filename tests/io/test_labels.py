@@ -110,3 +110,25 @@ def test_columns_are_chosen_by_name_and_listed_when_missing(tmp_path):
         read_labels("celltype", CELLS)
     with pytest.raises(DenotaError, match="do not fit the 8 cells"):
         read_labels(["a", "b"], CELLS)
+
+
+STUDY_BARCODES = {
+    "aggregated": lambda number, barcode: f"{barcode[:-1]}{number}",
+    "merged in Seurat": lambda number, barcode: f"{barcode}_{number}",
+    "prefixed": lambda number, barcode: f"donor{number}_{barcode}",
+    "plain": lambda number, barcode: barcode,
+}
+
+
+@pytest.mark.parametrize("spell", STUDY_BARCODES.values(), ids=STUDY_BARCODES)
+def test_a_study_s_table_labels_all_its_samples_or_one(tmp_path, spell):
+    first, second = (simulate(30, genes=40, seed=seed) for seed in (1, 2))
+    second.obs_names = [first.obs_names[5], *second.obs_names[1:]]  # by chance
+    rows = []
+    for number, adata in enumerate([first, second], 1):
+        write_triplet(adata, tmp_path / "runs" / f"s{number}")
+        rows += [(spell(number, name), f"s{number}", f"{number}:{at}") for at, name in enumerate(adata.obs_names)]
+    table = pd.DataFrame(rows, columns=["barcode", "sample", "label"])
+    text = table.to_csv(index=False)
+    assert labels(tmp_path, text, open_cells(tmp_path / "runs")) == table["label"].tolist()
+    assert labels(tmp_path, text, open_cells(tmp_path / "runs" / "s2")) == table["label"].tolist()[30:]

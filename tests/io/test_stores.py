@@ -13,7 +13,7 @@ from simulated import simulate
 import denota
 from denota import DenotaError
 from denota.io import disk
-from denota.io.placement import add_in_place
+from denota.io.placement import Placement, add_in_place
 from denota.io.reading import open_cells
 from denota.io.writing import write_copy
 
@@ -121,11 +121,11 @@ def test_a_copy_carries_everything_over_and_puts_results_by_their_genes(tmp_path
     copy.add(obs=labels, var=pd.DataFrame({"position": range(60)}), obsm={"new": counts}, uns={"run": {"seed": 1}})
     full, few = (
         pickle.loads(pickle.dumps(copy.layer(*given, block_rows=16, **more)))
-        for given, more in [(["all"], {}), (["few"], {"genes": np.array([2, 59, 0])})]
+        for given, more in [(["all"], {}), (["few"], {"genes": np.array([2, 59])})]
     )
     for rows, block in reversed(list(cells.blocks(16))):
         full.write(rows, block.toarray())
-        few.write(rows, block[:, [2, 59, 0]].toarray())
+        few.write(rows, block[:, [2, 59]].toarray())
     written = load(tmp_path / output)
     assert_array_equal(written.X, adata.X)
     assert_array_equal(written.raw.X, adata.raw.X)
@@ -144,8 +144,8 @@ def test_results_in_memory_skip_the_features_that_were_set_aside():
     adata = simulate(20, genes=50)
     adata.var["feature_types"] = ["Antibody Capture"] * 2 + ["Gene Expression"] * 48
     cells = open_cells(adata)
-    add_in_place(adata, cells, var=pd.DataFrame({"done": [True] * 48}), layers={"result": dense(cells)})
-    assert_array_equal(adata.layers["result"], adata.X.toarray() * (np.arange(50) >= 2))
+    add_in_place(adata, cells, var=pd.DataFrame({"done": [True] * 48}))
+    assert_array_equal(Placement.of(cells).spread(dense(cells)), adata.X.toarray() * (np.arange(50) >= 2))
     assert adata.var["done"].tolist() == [False] * 2 + [True] * 48
     turned = adata.T
     with pytest.raises(DenotaError, match=r"adata\.T"):

@@ -101,7 +101,7 @@ def test_figures_of_denoising_and_comparison_draw_their_numbers(results):
     assert [bar.get_width() for bar in pl.held_out_gain(comparison).axes[0].patches] == [0.4, 0.3, 0.1]
     assert points(pl.gene_gains(results.evidence).axes[0]) == 40
     assert pl.training_curves(comparison).axes[0].lines[1].get_ydata().tolist() == [3, 2]
-    assert points(pl.effects(comparison).axes[0]) == len(comparison.markers)
+    assert points(pl.effects(comparison).axes[0]) == len(comparison.markers.query("p_adj < 0.05"))
     assert comparison.markers["gene"].iloc[0] in texts(pl.markers(comparison))
     assert_allclose(
         [bar.get_width() for bar in pl.agreement(comparison).axes[0].patches], comparison.agreement["ari"][2:]
@@ -110,3 +110,14 @@ def test_figures_of_denoising_and_comparison_draw_their_numbers(results):
     assert_allclose(
         pl.components(comparison).axes[0].lines[0].get_ydata(), 100 * comparison.components["variance"][:30]
     )
+
+
+def test_figures_follow_an_annotated_object_that_was_edited():
+    adata = simulate(seed=1)
+    adata.obs["status"] = adata.obs["batch"]
+    denota.annotate(adata, denota.Annotator().fit(simulate(), "cell_type"), groupby="status")
+    shown = texts(pl.composition(adata[adata.obs["batch"] == "donor0"]))
+    assert "donor0" in shown
+    assert not {"donor1", "ok"} & shown
+    with pytest.raises(denota.DenotaError, match="from Comparison, not from AnnData"):
+        pl.effects(adata)

@@ -53,7 +53,7 @@ class Sample:
         if len(rows) < FEWEST_CELLS or len(genes) < FEWEST_GENES:
             raise DenotaError(
                 f"A comparison needs {FEWEST_CELLS} cells, and {FEWEST_GENES} genes that are each seen in "
-                f"{LEAST_DETECTED}. {cells.name} gives {len(rows):,} cells and {len(genes):,} such genes."
+                f"{LEAST_DETECTED}, but {cells.name} gives {len(rows):,} and {len(genes):,}."
             )
         return cls(cells, rows, genes, counts[:, genes])
 

@@ -16,9 +16,11 @@ from denota.analysis.layouts import check_layout, sample_keeping_rare
 from denota.analysis.markers import Filters, find_markers
 from denota.cells.arithmetic import scaled
 from denota.cells.cells import Cells
+from denota.cells.deciding import check_observed
 from denota.denoising.evidence import KEY
 from denota.errors import DenotaError, DenotaWarning
 from denota.io.reading import Data, open_cells
+from denota.nn.runtime import Runtime
 from denota.options import ReadOptions
 
 LEAST_SAMPLED = 200
@@ -44,14 +46,16 @@ def compare(
     max_cells: int = 10_000,
     method: str | None = None,
     batch: str | None = None,
-    reading: ReadOptions | None = None,
+    layer: str | None = None,
+    key: str = KEY,
     seed: int = 0,
     device: str = "auto",
     progress: bool = False,
 ) -> Comparison:
     """Compare clusters and markers before and after denoising. `data` is not changed.
 
-    Denoised values are `layers["denoised"]`. Without that layer, or given a `method` or `batch`, they are computed.
+    Denoised values are `layers[key]`. Without that layer, or given a `method` or `batch`, they are computed. `layer`
+    names the observed counts, if denota should not decide.
 
     Markers are those of the clusters, of each group of the column `groupby`, or of two `groups` of it against each
     other. A marker has a log2 fold change of `min_effect` on either matrix, and is observed in a share `min_pct` of the
@@ -63,8 +67,8 @@ def compare(
     `max_cells` cells a sample is analysed, and the others take the clusters of their neighbours in it.
     """
     filters, recipe = Filters(min_effect, min_pct, min_diff_pct, exclusive), Recipe(components, neighbours, resolution)
-    layouts, reading = [check_layout(name) for name in _distinct(layout)], reading or ReadOptions()
-    cells = _open_observed(data, reading)
+    layouts = [check_layout(name) for name in _distinct(layout)]
+    cells = _open_observed(data, layer, key)
     design = Design.read(cells, groupby, groups, sample)
     labels, known = _known_types(cells, labels, groupby)
     for column in _distinct(color):
@@ -72,7 +76,7 @@ def compare(
     analysed = Sample.take(cells, _rows(cells, design, max_cells, seed))
     design = design.at(analysed.rows)
 
-    denoised = find_denoised(cells, reading, method, batch, seed, device, progress)
+    denoised = find_denoised(cells, key, method, batch, Runtime(seed, device, progress))
     before, after = scaled(analysed.counts, DEPTH), denoised.normalised(analysed.rows, analysed.genes)
     clustering = Clustering.find(analysed, {"original": before, "denoised": after}, recipe, seed)
     groupings = design.groupings(clustering.clusters)
@@ -115,13 +119,11 @@ def _apart(column: str) -> str:
     return f"{column} (given)" if column in CLUSTERINGS else column
 
 
-def _open_observed(data: Data, reading: ReadOptions) -> Cells:
-    cells = open_cells(data, reading)
-    if cells.layer == KEY:
-        raise DenotaError(
-            f"The layer {KEY!r} cannot stand for the observed counts: tests on denoised values find markers in "
-            "noise. Name the counts with --layer."
-        )
+def _open_observed(data: Data, layer: str | None, key: str) -> Cells:
+    cells = open_cells(data, ReadOptions(layer=layer))
+    if cells.layer == key:
+        raise DenotaError(f"The layer {key!r} cannot stand for the observed counts too. Name those with --layer.")
+    check_observed(cells)
     return cells
 
 

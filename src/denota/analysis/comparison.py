@@ -50,9 +50,14 @@ class Comparison:
     methods: str
     """How it was done, in a paragraph."""
     evidence: Evidence | None = None
-    """None where another program made the denoised layer."""
+    """None where another program made the denoised layer, or cells were added or removed since."""
     decisions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def supported(self) -> pd.DataFrame:
+        """The `markers` with `p_adj` under 0.05, or all where nothing was tested. The verdict counts these."""
+        return self.markers if self.differences is None else self.markers[self.markers["p_adj"] < SIGNIFICANT]
 
     @property
     def verdict(self) -> list[str]:
@@ -81,10 +86,8 @@ class Comparison:
             if self.groupby is not None:
                 return f"The observed counts support no marker of {groups}."
             return "In these cells no structure was found: the observed counts support no marker of any cluster."
-        markers = self.markers[self.markers["grouping"] == (self.groupby or "original")]
-        kind = "judged by their effects alone"
-        if self.differences is not None:
-            markers, kind = markers[markers["p_adj"] < SIGNIFICANT], "supported by the observed counts"
+        markers = self.supported[self.supported["grouping"] == (self.groupby or "original")]
+        kind = "judged by their effects alone" if self.differences is None else "supported by the observed counts"
         if markers.empty:
             return f"No marker of {groups} both passes the filters and is supported by the observed counts."
         count = markers["status"].value_counts()

@@ -1,20 +1,26 @@
 """The denoised side of a comparison: a layer that the data set holds, or a denoiser fitted to it now."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
 
 from denota.analysis.components import DEPTH
 from denota.annotation.arrays import unit_sum
-from denota.cells.arithmetic import gene_totals
+from denota.cells.arithmetic import gene_totals, scaled
 from denota.cells.cells import Cells
-from denota.cells.deciding import decide
 from denota.cells.matrix import spans
-from denota.denoising.evidence import KEY, Evidence
-from denota.options import ReadOptions
+from denota.cells.scale import LARGEST_LOG, Restoration
+from denota.denoising.evidence import Evidence, record_of
+from denota.nn.runtime import Runtime
+from denota.threads import own_threads
 
-BLOCK_CELLS = 1024
+BLOCK_CELLS, PROBE_CELLS = 1024, 200
+LACKS_GENES = "only some of the genes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,38 +39,54 @@ class Denoised:
         return values
 
 
-def find_denoised(
-    cells: Cells, reading: ReadOptions, method: str | None, batch: str | None, seed: int, device: str, progress: bool
-) -> Denoised:
-    """The stored layer, unless there is none, it lacks genes, or a `method` or `batch` asks for other values."""
+def find_denoised(cells: Cells, key: str, method: str | None, batch: str | None, runtime: Runtime) -> Denoised:
+    """The layer `key`, unless there is none, it is unfit, or a `method` or `batch` asks for other values."""
     reason = ""
-    if not (method or batch) and cells.source is not None and KEY in cells.source.layers:
-        layer = decide(cells.source, replace(reading, layer=KEY, scale="counts", log_base=None))
-        layer = layer if cells.rows is None else layer.subset(cells.rows)
-        uns = cells.source.extras().get("uns", {})
-        record = uns.get(KEY, {})
-        if _covers(layer, cells):
-            evidence = Evidence.from_annotations(uns, layer.var) if "evidence" in record else None
-            source = f"Denoised values were read from the layer {KEY!r}."
-            return Denoised(lambda index: layer.take(index).toarray(), evidence, source)
-        method, batch = (record.get("params", {}).get(name) or None for name in ("method", "batch"))
-        reason = f", because the layer {KEY!r} holds only some of the genes"
+    if not (method or batch) and cells.source is not None and key in cells.source.layers:
+        uns, stored = cells.source.extras().get("uns", {}), cells.source.layers[key]
+        layer, rows = replace(cells, matrix=stored.matrix, restoration=None), cells.sample(PROBE_CELLS, seed=0)
+        same_genes = stored.var.index.equals(cells.source.layers[cells.layer].var.index)
+        fault = _fault(layer.stored(rows), cells.take(rows), cells.var.get(key)) if same_genes else LACKS_GENES
+        if fault is None:
+            return _from_layer(layer, _is_logged(layer.take(rows), cells.take(rows)), uns, key)
+        method, batch = (record_of(uns, key).get("params", {}).get(name) or None for name in ("method", "batch"))
+        reason = f", because the layer {key!r} holds {fault}"
 
     from denota.denoising.denoiser import Denoiser
 
-    model = Denoiser(method or "denota", seed=seed, device=device, progress=progress).fit(cells, batch=batch)
-    bound = model.bind(cells)
+    model = Denoiser(method or "denota", seed=runtime.seed, device=runtime.device_name, progress=runtime.progress)
+    bound = model.fit(cells, batch=batch).bind(cells)
 
-    def rows(index: np.ndarray) -> np.ndarray:
-        return replace(bound, batches=bound.batches[index])(range(len(index)), cells.take(index)).means
+    def restore(index: np.ndarray) -> np.ndarray:
+        with own_threads(bound.side_by_side):
+            return replace(bound, batches=bound.batches[index])(range(len(index)), cells.take(index)).means
 
-    return Denoised(rows, model.evidence_, f"Counts were denoised by the method {model.method!r}{reason}.")
+    return Denoised(restore, model.evidence_, f"Counts were denoised by the method {model.method!r}{reason}.")
 
 
-def _covers(layer: Cells, cells: Cells) -> bool:
-    """Whether each gene was denoised or kept its counts. Those left out by `--genes` would look like lost markers."""
-    if not layer.var.index.equals(cells.var.index):
+def _from_layer(layer: Cells, logged: bool, uns: Any, key: str) -> Denoised:
+    source, evidence, record = f"Denoised values were read from the layer {key!r}", None, record_of(uns, key)
+    if logged:
+        layer, source = replace(layer, restoration=Restoration(math.e)), f"{source}, and their log undone"
+    if record.get("cells") == layer.n_cells:
+        evidence = Evidence.from_annotations(uns, layer.var, key)
+    elif "evidence" in record:
+        source += ". Its evidence is left out, as that was measured on another set of cells; --method measures afresh"
+    return Denoised(lambda index: layer.take(index).toarray(), evidence, f"{source}.")
+
+
+def _fault(values: csr_matrix, counts: csr_matrix, denoised: pd.Series | None) -> str | None:
+    """Why a layer cannot be compared. Genes that `--genes` left out would look like lost markers."""
+    if not (values.data >= 0).all():
+        return "negative or missing values"
+    missing = (gene_totals(counts) > 0) & (gene_totals(values) == 0)
+    lacks = missing.mean() >= 0.5 if denoised is None else missing[~denoised.to_numpy(bool)].any()
+    return LACKS_GENES if lacks else None
+
+
+def _is_logged(values: csr_matrix, counts: csr_matrix) -> bool:
+    """Whether undoing a log brings the layer's mean profile much closer to the observed one."""
+    if not values.nnz or values.data.max() > LARGEST_LOG:
         return False
-    rows = cells.sample(200, seed=0)
-    missing = (gene_totals(cells.take(rows)) > 0) & (gene_totals(layer.take(rows)) == 0)
-    return not missing[~layer.var[KEY].to_numpy(bool)].any() if KEY in layer.var else missing.mean() < 0.5
+    stored, unlogged, observed = (gene_totals(scaled(part)) for part in (values, values.expm1(), counts))
+    return bool(abs(unlogged - observed).sum() < abs(stored - observed).sum() / 2)

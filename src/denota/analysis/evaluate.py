@@ -82,11 +82,13 @@ def evaluate(
 
     for name in chosen:  # a bad setting or device is a mistake in the request, and no failure of one method
         _ = annotator(name, 0).runtime.device
-    labelled, decisions = _labelled(data, labels, label_column)
+    labelled, decisions = _labelled(data, labels, label_column, "--labels")
     if batch is not None:
         labelled.cells.column(batch, "--batch")
     if query is not None:
-        tested, about_query = _labelled(query, labels if query_labels is None else query_labels, label_column)
+        tested, about_query = _labelled(
+            query, labels if query_labels is None else query_labels, label_column, "--query-labels"
+        )
         design, decisions = splits.separate_query(labelled, tested), decisions + about_query
     elif holdout is not None:
         design = splits.held_out_groups(labelled, holdout)
@@ -123,9 +125,9 @@ def _check_one_design(**options: object) -> None:
         raise DenotaError(f"{' and '.join(given)} are different ways to choose the test cells. Give one.")
 
 
-def _labelled(data: Data, source: LabelSource, column: str | None) -> tuple[Labelled, list[str]]:
+def _labelled(data: Data, source: LabelSource, column: str | None, flag: str) -> tuple[Labelled, list[str]]:
     cells = open_cells(data)
-    labels = read_labels(source, cells, column=column)
+    labels = read_labels(source, cells, column=column, flag=flag)
     everything = Labelled(cells, np.asarray(labels.values, dtype=object))
     return everything.subset(labels.values.codes >= 0), [*cells.decisions, *labels.decisions]
 

@@ -13,6 +13,7 @@ from denota.analysis.markers import Grouping
 from denota.analysis.pseudobulk import FEWEST_CELLS, FEWEST_SAMPLES, pseudobulk_test
 from denota.analysis.significance import cell_test, cross_fitted_test, share_beyond_depth
 from denota.cells.cells import Cells
+from denota.cells.groups import as_text
 from denota.denoising.split import are_umis
 from denota.errors import DenotaError, listing
 
@@ -42,7 +43,7 @@ class Design:
             return cls(None, None, sample, samples)
         values = cells.column(groupby, "--groupby")
         if groups is not None:
-            names = [str(group) for group in groups]
+            names = [as_text(group) for group in ([groups] if isinstance(groups, str) else groups)]
             if len(names) != 2 or len(values.categories.intersection(names)) != 2:
                 raise DenotaError(
                     f"--groups takes two different values of {groupby!r}, not {listing(names)}. "

@@ -22,7 +22,7 @@ from denota.cells.genes import GeneMatch, gene_list_id, match_genes
 from denota.cells.samples import concatenate
 from denota.errors import DenotaError, DenotaWarning
 from denota.io.labels import LabelSource, read_labels
-from denota.io.model_file import Arrays, write_model
+from denota.io.model_file import Arrays, as_stored, write_model
 from denota.io.reading import Data, open_cells, open_samples
 from denota.nn.runtime import Runtime
 from denota.settings import make_settings
@@ -92,7 +92,8 @@ class Annotator:
         labelled, known = read_labels(labels, cells, column=label_column), None if query is None else open_cells(query)
         given, names, self.decisions_ = make_reference(cells, labelled, batch, known)
         fitted = get_method(self.method).fit(given, self.settings, self.runtime)
-        self.types_, self.genes_, self.arrays_ = given.types, [names[gene] for gene in fitted.genes], fitted.arrays
+        self.types_, self.genes_ = given.types, [names[gene] for gene in fitted.genes]
+        self.arrays_ = as_stored(fitted.arrays)
         self.audit_ = None if fitted.held_out is None else audit_reference(given, fitted.held_out)
         self.provenance_ = {
             "trained_by": f"denota {__version__}",
@@ -128,20 +129,20 @@ class Annotator:
         query: Queries,
         *,
         per_cell: bool = False,
-        clusters: str | None = None,
+        clusters: LabelSource | None = None,
         groupby: str | None = None,
         markers: bool = True,
         client: Any = None,
     ) -> Annotation:
         """All that the command gives: labels, embedding, expected accuracy, groups of novel cells and warnings.
 
-        `clusters` and `groupby` name columns of `obs`, to vote by and to give the composition by. `markers` reads a
-        sample of the query once more, for the dot plot.
+        `clusters` are voted by, and are given as `labels` are to `fit`. `groupby` is a column of `obs` to give the
+        composition by. `markers` reads a sample of the query once more, for the dot plot.
         """
         samples = self._open(query)
         cells = concatenate(samples, "the query")
         groupby = groupby or ("sample" if len(samples) > 1 else None)
-        voters = None if clusters is None else cells.column(clusters, "--clusters")
+        voters = None if clusters is None else read_labels(clusters, cells, flag="--clusters").values
         groups = None if groupby is None else cells.column(groupby, "--groupby")
         result = self._predict(samples, per_cell, client, embed=True)
         table, rng = result.cells, np.random.default_rng(self.runtime.seed)
@@ -223,6 +224,8 @@ class Annotator:
 
     def _open(self, query: Queries) -> dict[str, Cells]:
         self._arrays()
+        if isinstance(query, list | tuple) and not all(isinstance(data, str | PathLike) for data in query):
+            query = {str(number): data for number, data in enumerate(query)}
         if isinstance(query, Mapping):
             return {name: open_cells(data, genes=self.genes_) for name, data in query.items()}
         if isinstance(query, str | PathLike | list | tuple):
@@ -267,7 +270,7 @@ class Annotator:
             )
         for cells, match in matched:
             result.decisions += [*cells.decisions, *match.decisions]
-            result.warnings += review.gene_warnings(self.arrays_, self.types_, match.found, cells.name)
+            result.warnings += review.gene_warnings(self.arrays_, self.types_, match.found, cells)
         return result
 
 

@@ -8,7 +8,7 @@ from anndata import AnnData
 from denota.annotation.annotator import Annotator
 from denota.annotation.results import Annotation
 from denota.errors import DenotaError, DenotaWarning
-from denota.io.placement import add_in_place
+from denota.io.placement import add_in_place, check_writable
 from denota.io.reading import open_cells
 from denota.options import ReadOptions
 
@@ -30,25 +30,29 @@ def annotate(
     the probabilities as `obsm[f"{key_added}_probabilities"]`. `uns[key_added]` holds `params`, the `types` that name
     the probabilities' columns, the decisions, the warnings and the summary tables.
     """
-    if not isinstance(adata, AnnData):
-        raise DenotaError("denota.annotate writes into an AnnData. For a path, use denota.read or model.predict first.")
+    check_writable(adata, "annotate")
+    if not isinstance(model, Annotator):
+        raise DenotaError(
+            f"`model` must be an Annotator, not a {type(model).__name__}. Call Annotator().fit, or denota.load."
+        )
     cells = open_cells(adata, ReadOptions(layer=layer), genes=getattr(model, "genes_", ()))
     result = model.annotate(cells, per_cell=per_cell, clusters=clusters, groupby=groupby, markers=False, client=client)
-    slots = annotation_slots(result, model, per_cell=per_cell, key=key_added)
-    add_in_place(adata, cells, obs=slots["obs"])
-    adata.obsm.update(slots["obsm"])
-    adata.uns.update(slots["uns"])
+    slots = annotation_slots(result, model, per_cell=per_cell, groupby=groupby, key=key_added)
+    add_in_place(adata, cells, **slots)
     for line in result.warnings:
         warnings.warn(line, DenotaWarning, stacklevel=2)
 
 
-def annotation_slots(result: Annotation, model: Annotator, *, per_cell: bool, key: str = "denota") -> dict[str, Any]:
-    """The `obs`, `obsm` and `uns` to add. Types are values and never keys, as a key cannot hold a slash."""
-    obsm = {f"{key}_probabilities": result.probabilities.to_numpy()}
-    if result.embedding is not None:
-        obsm[f"X_{key}"] = result.embedding
+def annotation_slots(
+    result: Annotation, model: Annotator, *, per_cell: bool, groupby: str | None, key: str = "denota"
+) -> dict[str, Any]:
+    """The `obs`, `obsm` and `uns` to add, and the columns of an earlier annotation to remove.
+
+    Types are values and never keys, as a key cannot hold a slash.
+    """
+    obsm = {f"{key}_probabilities": result.probabilities.to_numpy(), f"X_{key}": result.embedding}
     uns = {
-        "params": {"method": model.method, "seed": model.runtime.seed, "per_cell": per_cell},
+        "params": {"method": model.method, "seed": model.runtime.seed, "per_cell": per_cell, "groupby": groupby or ""},
         "types": model.types_,
         "decisions": result.decisions,
         "warnings": result.warnings,
@@ -57,4 +61,5 @@ def annotation_slots(result: Annotation, model: Annotator, *, per_cell: bool, ke
     obs = result.cells.add_prefix(f"{key}_")
     for name in obs.select_dtypes("category"):
         obs[name] = obs[name].array.remove_unused_categories()
-    return {"obs": obs, "obsm": obsm, "uns": {key: uns | result.summaries()}}
+    stale = [f"{key}_{name}" for name in ("novel_group", "cluster_label", "sample") if name not in result.cells]
+    return {"obs": obs, "stale": stale, "obsm": obsm, "uns": {key: uns | result.summaries()}}

@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix
 from denota.annotation.contract import Block, Method, Query, Replay, Scorer
 from denota.cells.arithmetic import cell_totals
 from denota.cells.cells import Cells
+from denota.cells.droplets import find_cells_among_droplets
 from denota.cells.genes import GeneMatch
 from denota.cells.mapping import map_blocks
 from denota.io.model_file import Arrays
@@ -83,8 +84,10 @@ def predict_cells(
 ) -> tuple[Prediction, Replay | None]:
     """Fit a state to a sample of `cells`, then score every block with it."""
     sample, side_by_side = None, method.abilities.side_by_side and runtime.accelerator is None
+    real = None if per_cell else find_cells_among_droplets(cells)
     if method.abilities.adapts and not per_cell:
-        sample = _block(cells.take(cells.sample(SAMPLE_CELLS, runtime.seed)), match)
+        drawn_from = cells if real is None else cells.subset(np.flatnonzero(real))
+        sample = _block(drawn_from.take(drawn_from.sample(SAMPLE_CELLS, runtime.seed)), match)
     with own_threads(side_by_side):
         scorer: Any = method.prepare(
             arrays, settings, Query(match.found, sample, cells.values != "normalised"), runtime
@@ -98,7 +101,10 @@ def predict_cells(
         description="Annotating",
         progress=runtime.progress,
     )
-    return Prediction.join([part for _, part in blocks]), scorer.replay if method.abilities.calibrates else None
+    prediction = Prediction.join([part for _, part in blocks])
+    if real is not None:
+        prediction.status[~real] = STATUSES.index("low_counts")
+    return prediction, scorer.replay if method.abilities.calibrates else None
 
 
 def cell_table(prediction: Prediction, types: list[str], barcodes: pd.Index) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """From a data set and its labels to the `Reference` that a method trains on."""
 
 import numpy as np
+import pandas as pd
 
 from denota.annotation.contract import Reference
 from denota.cells.cells import Cells
@@ -16,8 +17,15 @@ def make_reference(
     types, labelled = list(labels.values.categories), np.flatnonzero(labels.values.codes >= 0)
     if len(types) < 2:
         raise DenotaError(f"A reference needs at least two types, and {cells.name} has only {listing(types)}.")
+    if len(types) > max(50, len(labelled) / 2):
+        raise DenotaError(
+            f"The labels name {len(types):,} types among {len(labelled):,} cells, such as {listing(types, 3)}, so they "
+            "are not cell types. Choose another column."
+        )
     names, match = own_genes(cells)
     decisions = [*cells.decisions, *labels.decisions, *match.decisions]
+    if alike := list(pd.Index(types)[pd.Index(types).str.casefold().duplicated(keep=False)]):
+        decisions.append(f"Labels that differ only in case are taken as different types: {listing(alike, 6)}.")
     if left_out := cells.n_cells - len(labelled):
         decisions.append(f"{cells.name}: left out {left_out:,} cells that have no label.")
     if query is not None and not (shared := match_genes(names, query, gene_list=gene_list_id(cells)).found).all():

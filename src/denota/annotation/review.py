@@ -5,6 +5,7 @@ import pandas as pd
 
 from denota.annotation.contract import Replay
 from denota.annotation.prediction import UNKNOWN
+from denota.cells.cells import Cells
 from denota.errors import listing
 from denota.io.model_file import Arrays
 
@@ -16,16 +17,23 @@ def top_drivers(arrays: Arrays, count: int) -> np.ndarray:
     return np.argsort(-arrays["drivers"], axis=1, kind="stable")[:, :count]
 
 
-def gene_warnings(arrays: Arrays, types: list[str], found: np.ndarray, source: str) -> list[str]:
-    """Which types have lost most of their markers or, for a method that names none, that most genes are gone."""
-    if "drivers" not in arrays:
-        return [f"{source} lacks {(~found).mean():.0%} of the model's genes."] if found.mean() < 0.5 else []
-    genes = top_drivers(arrays, MARKERS_OF_A_TYPE)
-    weights = np.take_along_axis(arrays["drivers"], genes, axis=1).clip(min=0)
-    lost = np.flatnonzero((weights * ~found[genes]).sum(axis=1) > weights.sum(axis=1) / 2)
-    if not len(lost):
-        return []
-    return [f"{source} lacks most of the marker genes of {listing([types[code] for code in lost], 10)}."]
+def gene_warnings(arrays: Arrays, types: list[str], found: np.ndarray, cells: Cells) -> list[str]:
+    """That most of the model's genes are missing, and which types have lost most of their markers."""
+    lines = []
+    if found.mean() < 0.5:
+        layers = {} if cells.source is None else cells.source.layers
+        wider = [name for name, layer in layers.items() if len(layer.var) > len(layers[cells.layer].var)]
+        advice = f" There are more genes in {listing(wider)} (--layer)." if wider else ""
+        lines.append(f"{cells.name} lacks {(~found).mean():.0%} of the model's genes.{advice}")
+    if "drivers" in arrays:
+        genes = top_drivers(arrays, MARKERS_OF_A_TYPE)
+        weights = np.take_along_axis(arrays["drivers"], genes, axis=1).clip(min=0)
+        lost = np.flatnonzero((weights * ~found[genes]).sum(axis=1) > weights.sum(axis=1) / 2)
+        if len(lost):
+            lines.append(
+                f"{cells.name} lacks most of the marker genes of {listing([types[code] for code in lost], 10)}."
+            )
+    return lines
 
 
 def status_warnings(cells: pd.DataFrame) -> list[str]:

@@ -21,7 +21,38 @@ def find_cells(barcodes: list[str], cells: Cells) -> tuple[np.ndarray, int]:
         for form in ("{0}_{1}", "{1}_{0}"):
             other = join_barcodes(list(map(form.format, cells.obs["sample"], own)), distinct)
             found, respelled = max((found, respelled), other, key=lambda join: (join[0] >= 0).sum())
+    samples = cells.obs.groupby("sample", observed=True).indices if "sample" in cells.obs else {"": np.arange(len(own))}
+    if poor := [rows for rows in samples.values() if (found[rows] < 0).mean() > 0.5]:
+        given = _parts(distinct)
+        if (
+            given.dropna()["affix"].nunique() == 1
+        ):  # the list is of one sample, and says by its number that it is another
+            given = given[~given["affix"].str.fullmatch(r"([-.]\d+)?")]
+        for rows in poor:
+            if (again := _by_affix(_parts([own[row] for row in rows])["core"], given)) is not None:
+                respelled += int(((again >= 0) & (again != found[rows])).sum())
+                found[rows] = again
     return np.append(first, -1)[found], respelled
+
+
+def _parts(barcodes: list[str]) -> pd.DataFrame:
+    """Each barcode's bases, and what is written around them. Those without bases are left out of any join."""
+    parts = pd.Series(barcodes, dtype=object).str.extract(r"^(.*?)([ACGT]{12,})(.*)$")
+    return pd.DataFrame({"core": parts[1], "affix": (parts[0] + parts[2]).fillna("")})
+
+
+def _by_affix(cores: pd.Series, given: pd.DataFrame) -> np.ndarray | None:
+    """The rows of one sample's cells in a list of several samples', each of which has a prefix or suffix of its own.
+
+    Two runs share a few barcodes by chance, so the right sample is the one that shares far more than any other.
+    """
+    shared = given["affix"][given["core"].isin(cores.dropna())].value_counts()
+    if not len(shared) or shared.iloc[0] < 5 * max(1, shared.iloc[1:2].sum()):
+        return None
+    sample = given[given["affix"] == shared.index[0]]
+    if shared.iloc[0] < min(len(sample), len(cores)) / 2:
+        return None
+    return np.append(sample.index, -1)[_unique_matches(cores.fillna("").tolist(), sample["core"].tolist())]
 
 
 def join_barcodes(cells: Sequence[str], given: Sequence[str]) -> tuple[np.ndarray, int]:

@@ -1,6 +1,6 @@
 """`Cells`: a data set, read as blocks of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -139,6 +139,8 @@ class Cells:
 
     def column(self, name: str, flag: str) -> pd.Categorical:
         """A column of `obs` as groups with text names. `flag` is the option that asked for it."""
+        if not isinstance(name, Hashable):
+            raise DenotaError(f"{flag} takes the name of one column, not a {type(name).__name__}.")
         if name not in self.obs:
             raise DenotaError(f"{flag}: {self.name} has no column {name!r}. It has: {listing(self.obs.columns, 30)}.")
         return as_groups(self.obs[name])

@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 from denota.cells.cells import Cells
 from denota.cells.features import choose_gene_column, feature_kinds, other_genomes
 from denota.cells.names import rows_are_genes
-from denota.cells.scale import CLOSENESS, Scale, UnusableValuesError, judge
+from denota.cells.scale import CLOSENESS, Scale, UnusableValuesError, is_smoothed, judge
 from denota.cells.source import Source
 from denota.errors import DenotaError, listing
 from denota.options import ReadOptions
@@ -41,6 +41,16 @@ def decide(source: Source, options: ReadOptions, model_genes: Sequence[str] = ()
         gene_column=gene_column,
         decisions=tuple(f"{source.name}: {line}" for line in lines),
     )
+
+
+def check_observed(cells: Cells) -> None:
+    """Refuse denoised values, for work that tells signal from noise by the counts."""
+    if cells.values != "whole" and is_smoothed(_sample(cells)):
+        raise DenotaError(
+            f"{cells.name} has no zeros in {cells.layer!r}, so those values were denoised or imputed. They cannot "
+            "stand for the observed counts: tests on them find structure in noise. Give the counts, with --layer if "
+            "they are in the same file."
+        )
 
 
 def _check(source: Source, options: ReadOptions) -> None:
@@ -85,8 +95,11 @@ def _best_layer(source: Source, options: ReadOptions) -> tuple[Cells, Scale]:
     usable, faults = [], []
     for position, name in enumerate(_candidates(source, options)):
         cells = _rna(source, name, options)
+        sample = _sample(cells)
+        if position and is_smoothed(sample):
+            continue
         try:
-            scale = judge(_sample(cells), options.scale, options.log_base, source.log_base)
+            scale = judge(sample, options.scale, options.log_base, source.log_base)
         except UnusableValuesError as fault:
             faults.append(f"{name if len(source.layers) > 1 else 'it'} {fault}")
             continue
@@ -96,15 +109,17 @@ def _best_layer(source: Source, options: ReadOptions) -> tuple[Cells, Scale]:
         if (scale.stored, scale.values) == ("counts", "whole") or options.scale or options.log_base:
             break
     if not usable:
-        others = [name for name in source.layers if name not in _candidates(source, options)]
+        others = [name for name in source.layers if name not in _candidates(source, options) and "denoised" not in name]
         advice = f"Choose another with --layer: {listing(others, 20)}." if others else "Give the raw counts."
         raise DenotaError(f"{source.name} has no usable matrix: {'; '.join(faults)}. {advice}")
     return max(usable, key=lambda choice: choice[0])[1:]
 
 
 def _candidates(source: Source, options: ReadOptions) -> list[str]:
-    if options.layer is not None:
-        name = {"raw.X": "raw", "raw/X": "raw"}.get(options.layer, options.layer.removeprefix("layers/"))
+    if options.layer and options.layer != source.assay:
+        name = {"raw.X": "raw", "raw/X": "raw"}.get(
+            options.layer, re.sub(f"^(layers|{source.assay})/", "", options.layer)
+        )
         if options.layer not in source.layers and name not in source.layers:
             raise DenotaError(
                 f"--layer: {source.name} has no matrix {options.layer!r}. It has: {listing(source.layers, 30)}."

@@ -96,6 +96,8 @@ def judge(sample: csr_matrix, given: str | None = None, base: float | None = Non
         return found
     if given is None and _near_whole(values, lengths):
         return _counts(values)
+    if given is None and _is_scaled(sample):
+        raise UnusableValuesError("holds genes that were divided by their standard deviations, as scaled data does")
     if given == "normalised" or (given is None and not 1 <= values.max() <= LARGEST_LOG):
         return Scale("normalised", "normalised")
     # Natural logs of counts per million stay below 14.
@@ -105,6 +107,23 @@ def judge(sample: csr_matrix, given: str | None = None, base: float | None = Non
             f"holds fractions up to {values.max():.3g} that could be logged or not; say which with --scale"
         )
     return Scale("logged", "normalised", Restoration(chosen), assumed_base=not (base or hint))
+
+
+def is_smoothed(sample: csr_matrix) -> bool:
+    """Whether the values are a denoiser's. Any cell misses some genes, and a model's output misses none."""
+    cells_with = np.bincount(sample.indices[sample.data > 0])
+    cells_with, cells = cells_with[cells_with > 0], len(_lengths(sample))
+    return cells >= 8 and len(cells_with) > 100 and cells_with.mean() > 0.99 * cells and not _whole(sample.data).all()
+
+
+def _is_scaled(sample: csr_matrix) -> bool:
+    """Whether genes were divided by their spread. That alone makes a gene's values higher the rarer it is."""
+    cells_with = np.bincount(sample.indices)
+    genes = (cells_with >= 3) & (cells_with < sample.shape[0] / 2)
+    if genes.sum() < 50 or cells_with[genes].std() < 3:
+        return False
+    levels = np.bincount(sample.indices, sample.data)[genes] / cells_with[genes]
+    return bool(levels.std() and np.corrcoef(np.log(cells_with[genes]), np.log(levels))[0, 1] < -0.5)
 
 
 def _counts(values: np.ndarray) -> Scale:

@@ -40,6 +40,8 @@ class Source:
     original: Any = None
     """The AnnData, or the path of the .h5ad or zarr store, that a copy carries over whole."""
     decisions: tuple[str, ...] = ()
+    assay: str = ""
+    """What the file calls the layers that are read automatically. `--layer` takes that name too."""
 
     @property
     def main(self) -> Layer:

@@ -53,7 +53,7 @@ def annotate(
     per_cell
         Answer for each cell without looking at the others.
     clusters
-        A column of the query's clusters, each of which gets a label by vote.
+        The query's clusters, as a column or a table by barcode. Each gets a label by vote.
     groupby
         A column of the query's samples or conditions, to give the composition by.
     h5ad
@@ -94,4 +94,4 @@ def annotate(
     statuses = ", ".join(
         f"{count:,} {status}" for status, count in result.cells["status"].value_counts().items() if count
     )
-    print(f"Annotated {len(result.cells):,} cells ({statuses}). The labels are in {output / 'cells.csv'}.")
+    print(f"Cells annotated: {len(result.cells):,} ({statuses}). The labels are in {output / 'cells.csv'}.")

@@ -31,7 +31,7 @@ from denota.denoising.sampling import (
     split_cells,
 )
 from denota.errors import DenotaError, listing
-from denota.io.model_file import Arrays, write_model
+from denota.io.model_file import Arrays, as_stored, write_model
 from denota.io.reading import Data, open_cells
 from denota.nn.runtime import Runtime
 from denota.settings import make_settings
@@ -89,7 +89,7 @@ class Denoiser:
 
         own = np.arange(len(split.genes)) if fitted.genes is None else fitted.genes
         self.genes_ = ModelGenes.of(cells, split.genes[own], gene_totals(split.whole.counts)[own])
-        self.arrays_, self.evidence_, self.umis_ = fitted.arrays, evidence.result(), split.umis
+        self.arrays_, self.evidence_, self.umis_ = as_stored(fitted.arrays), evidence.result(), split.umis
         self.batch_, self.batches_ = batch, batches
         self.trained_on_ = fingerprints(split.whole.counts[:, own[self._telling_genes()]])
         self._gene_evidence = self.evidence_.genes.to_numpy()[self.genes_.columns]

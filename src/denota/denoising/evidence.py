@@ -1,5 +1,6 @@
 """`Evidence`: whether denoising helped, as numbers and in words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -99,10 +100,15 @@ class Evidence:
     @classmethod
     def from_annotations(cls, uns: Any, var: pd.DataFrame, key: str = KEY) -> Self:
         """The evidence that denoising left in the `uns` and `var` of a data set."""
-        if "evidence" not in uns.get(key, {}):
+        if "evidence" not in record_of(uns, key):
             raise DenotaError(f"The data has no uns[{key!r}]['evidence']: it was not denoised by denota.")
-        genes = pd.DataFrame({name: var[f"{key}_{name}"] for name in GENE_COLUMNS})
+        genes = var.reindex(columns=[f"{key}_{name}" for name in GENE_COLUMNS]).set_axis(GENE_COLUMNS, axis=1)
         return cls.from_summary(uns[key]["evidence"], genes, pd.DataFrame(dict(uns[key]["curves"])))
+
+
+def record_of(uns: Any, key: str) -> Mapping[str, Any]:
+    """What denoising left in `uns`. Another program may have used the key for something else."""
+    return uns[key] if isinstance(uns.get(key), Mapping) else {}
 
 
 def over_genes(table: pd.DataFrame, genes: pd.Index) -> pd.DataFrame:

@@ -9,10 +9,10 @@ from anndata import AnnData
 
 from denota.denoising.denoiser import Denoiser
 from denota.denoising.matching import find_wanted
-from denota.denoising.record import gene_record, run_record
+from denota.denoising.record import denoising_slots
 from denota.denoising.room import check_memory
 from denota.errors import DenotaError, DenotaWarning
-from denota.io.placement import add_in_place
+from denota.io.placement import Placement, add_in_place, check_writable
 from denota.io.reading import open_cells
 from denota.options import ReadOptions
 
@@ -48,8 +48,7 @@ def denoise(
     client
         A dask client whose workers share the blocks.
     """
-    if not isinstance(adata, AnnData):
-        raise DenotaError("`denoise` writes into an AnnData. For a file, use `denota.read` first, or `Denoiser`.")
+    check_writable(adata, "denoise")
     if model is not None and not isinstance(model, Denoiser):
         raise DenotaError(f"`model` must be a trained Denoiser, not a {type(model).__name__}.")
     if model is not None and (method or batch):
@@ -59,6 +58,7 @@ def denoise(
         raise DenotaError(f"key_added={key_added!r} would replace the counts. Choose another.")
     wanted = None if genes is None else np.unique(np.concatenate(find_wanted(cells, genes)))
     check_memory(cells.n_cells, cells.n_genes if wanted is None else len(wanted))
+    placement = Placement.of(cells, wanted)
     if model is None:
         model = Denoiser(method or "denota", seed=seed).fit(cells, batch=batch)
         evidence = model.evidence_
@@ -67,11 +67,8 @@ def denoise(
     bound = model.bind(cells, wanted)
     means, embedding = bound.collect(cells, client=client, progress=model.runtime.progress)
 
-    add_in_place(adata, cells, var=gene_record(bound, evidence, key_added), layers={key_added: means}, genes=wanted)
-    adata.uns[key_added] = run_record(model, evidence)
-    adata.obsm.pop(f"X_{key_added}", None)
-    if embedding.shape[1]:
-        adata.obsm[f"X_{key_added}"] = embedding
+    add_in_place(adata, cells, **denoising_slots(model, bound, evidence, embedding, key_added))
+    adata.layers[key_added] = placement.spread(means)
     bound.warn()
-    if not evidence.helps:
-        warn(evidence.verdict, DenotaWarning, stacklevel=2)
+    for line in placement.warnings + (() if evidence.helps else (evidence.verdict,)):
+        warn(line, DenotaWarning, stacklevel=2)

@@ -1,4 +1,4 @@
-"""What a denoised data set says about its denoising, in `var` and `uns`."""
+"""What a denoised data set says about its denoising, in `var`, `obsm` and `uns`."""
 
 from typing import Any
 
@@ -18,12 +18,18 @@ def gene_record(bound: BoundModel, evidence: Evidence, key: str) -> pd.DataFrame
     return table
 
 
-def run_record(model: Denoiser, evidence: Evidence) -> dict[str, Any]:
+def denoising_slots(
+    model: Denoiser, bound: BoundModel, evidence: Evidence, embedding: np.ndarray, key: str
+) -> dict[str, Any]:
+    """The `var`, `obsm` and `uns` that go with the layer."""
     described = model.describe()
     params = {name: described[name] for name in ("method", "seed", "cells")} | described["settings"]
     params = {name: list(value) if isinstance(value, tuple) else value for name, value in params.items()}
-    return {
+    record = {
         "params": params | {"batch": model.batch_ or "", "version": __version__},
+        "cells": len(embedding),
         "evidence": evidence.summary(),
         "curves": {name: column.to_numpy() for name, column in evidence.curves.items()},
     }
+    obsm = {f"X_{key}": embedding if embedding.shape[1] else None}
+    return {"var": gene_record(bound, evidence, key), "obsm": obsm, "uns": {key: record}}

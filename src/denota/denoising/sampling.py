@@ -7,6 +7,7 @@ from scipy.sparse import csr_matrix
 
 from denota.cells.arithmetic import cell_totals, gene_totals
 from denota.cells.cells import Cells
+from denota.cells.deciding import check_observed
 from denota.cells.matrix import stack
 from denota.denoising.contract import Block, Sample
 from denota.denoising.split import are_umis, as_molecules, split_molecules
@@ -33,6 +34,7 @@ class Split:
 
 
 def check_scale(cells: Cells) -> None:
+    check_observed(cells)
     if cells.scale == "logged" and cells.values != "whole":
         raise DenotaError(
             f"{cells.name} holds logged values from which the counts cannot be recovered exactly. Denoising tells "

@@ -33,8 +33,11 @@ def read_label_table(path: Path, cells: Cells, column: str | None) -> tuple[list
     barcodes = unguard(table.pop(key))
     samples = next((name for name in table if _SAMPLE_HEADING.fullmatch(_key(name)) and name != column), None)
     column = _label_column(table, column, path)
-    if samples is not None and "sample" in cells.obs and table[samples].isin(cells.obs["sample"].unique()).any():
-        barcodes = [f"{sample}_{barcode}" for sample, barcode in zip(unguard(table[samples]), barcodes, strict=True)]
+    if samples is not None:
+        joined = [f"{sample}_{barcode}" for sample, barcode in zip(unguard(table[samples]), barcodes, strict=True)]
+        known = "sample" in cells.obs and table[samples].isin(cells.obs["sample"].unique()).any()
+        needed = len(set(joined)) > len(set(barcodes)) and barcodes != cells.obs.index.tolist()
+        barcodes = joined if known or needed else barcodes
     return barcodes, _typed(unguard(table[column])), column
 
 

@@ -30,10 +30,10 @@ class Labels:
     decisions: tuple[str, ...] = ()
 
 
-def read_labels(source: LabelSource, cells: Cells, *, column: str | None = None) -> Labels:
+def read_labels(source: LabelSource, cells: Cells, *, column: str | None = None, flag: str = "--labels") -> Labels:
     """Labels from a column of `obs`, a table (its `column`) or a Series joined by barcode, or one value a cell."""
     if isinstance(source, str | PathLike):
-        labels = _from_name(source, cells, column)
+        labels = _from_name(source, cells, column, flag)
     elif isinstance(source, Mapping) or (isinstance(source, pd.Series) and source.index.dtype.kind not in "iu"):
         given = pd.Series(source)
         labels = _joined([str(name) for name in given.index], as_groups(given), cells, "the labels")
@@ -45,12 +45,17 @@ def read_labels(source: LabelSource, cells: Cells, *, column: str | None = None)
     else:
         labels = Labels(as_groups(source))
     if not len(labels.values.categories):
-        raise DenotaError(f"--labels: no cell of {cells.name} has a label.")
+        raise DenotaError(f"{flag}: no cell of {cells.name} has a label.")
     if "NA" in labels.values.categories:
         count = (labels.values == "NA").sum()
         line = f"The label 'NA' is taken as a type, with {count:,} cells. An unlabelled cell has an empty label."
         return Labels(labels.values, (*labels.decisions, line))
     return labels
+
+
+def label_files(*sources: str | None) -> list[Path]:
+    """Those of a command's label arguments that are files, which no output may replace."""
+    return [Path(source) for source in sources if source and isfile(source)]  # noqa: PTH113
 
 
 def label_candidates(cells: Cells) -> list[str]:
@@ -65,7 +70,7 @@ def label_candidates(cells: Cells) -> list[str]:
     return sorted(groups, key=heading_rank)
 
 
-def _from_name(source: str | PathLike[str], cells: Cells, column: str | None) -> Labels:
+def _from_name(source: str | PathLike[str], cells: Cells, column: str | None, flag: str) -> Labels:
     if column is None and str(source) in cells.obs:
         return Labels(as_groups(cells.obs[str(source)]))
     if isfile(path := Path(source).expanduser()):  # noqa: PTH113 (pathlib's raises on a name too long for a file)
@@ -73,7 +78,7 @@ def _from_name(source: str | PathLike[str], cells: Cells, column: str | None) ->
             return _from_table(path, cells, column)
     candidates = label_candidates(cells) or list(cells.obs.columns)
     raise DenotaError(
-        f"--labels: {str(source)!r} is neither a file nor a column of {cells.name}. "
+        f"{flag}: {str(source)!r} is neither a file nor a column of {cells.name}. "
         + (f"Columns that could hold labels: {listing(candidates, 30)}." if candidates else "It has no columns.")
     )
 

@@ -29,9 +29,14 @@ def model_format(path: Path) -> Literal["denota", "celltypist"] | None:
     return "celltypist" if re.match(rb"\x80[\x02-\x05]|\(dp\d", head) else None
 
 
+def as_stored(arrays: Arrays) -> Arrays:
+    """Laid out as a file gives them back. A matrix product rounds differently for another layout."""
+    return {name: np.asarray(array, order="C") for name, array in arrays.items()}
+
+
 def write_model(path: Path, document: dict[str, Any], arrays: Arrays) -> None:
     """Write a model. `document["kind"]` is `annotator` or `denoiser`."""
-    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    arrays = as_stored(arrays)
     document = {"format_version": FORMAT_VERSION, "checksum": _checksum(arrays), **document}
     with staging(path.parent) as stage:
         (stage / path.name).write_bytes(save(arrays, {"denota": json.dumps(document)}))

@@ -1,11 +1,10 @@
 """Where results go in the AnnData that a data set came from.
 
-
 Results come by the genes of `Cells`, and those need not be the columns of X: antibodies are set aside, and raw often
 has more genes. X is never changed, so each result is moved to its gene's column of X. Other columns get zero.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +13,9 @@ import pandas as pd
 from anndata import AnnData
 
 from denota.cells.cells import Cells
+from denota.cells.features import feature_kinds
 from denota.cells.matrix import as_slice
-from denota.cells.samples import numbered
-from denota.errors import DenotaError
+from denota.errors import DenotaError, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,21 +27,31 @@ class Placement:
     columns: np.ndarray
     """Their columns in X, ascending."""
     width: int
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, cells: Cells, genes: np.ndarray | None = None) -> "Placement":
         """For a result over `genes` (distinct positions in `cells.var`), or over all of them."""
-        columns, width = np.arange(cells.n_genes), cells.n_genes
+        columns, width, unmatched = np.arange(cells.n_genes), cells.n_genes, pd.Index([])
         if original_of(cells) is not None and cells.source is not None:
-            own = cells.source.layers[cells.layer].var.index
-            main = cells.source.main.var.index
-            columns = np.arange(len(own)) if own.equals(main) else numbered(main).get_indexer(numbered(own))
-            columns, width = columns if cells.columns is None else columns[cells.columns], len(main)
-        columns = columns if genes is None else columns[genes]
+            main = cells.source.main.var
+            columns, width = _find_columns(cells.source.layers[cells.layer].var, main), len(main)
+            unmatched = main.index[~np.isin(np.arange(width), columns) & (feature_kinds(main) == "")]
+            columns = columns if cells.columns is None else columns[cells.columns]
+        wanted = np.arange(len(columns)) if genes is None else genes
+        columns = columns[wanted]
         kept = np.argsort(columns)[(columns < 0).sum() :]
-        if not len(kept):
-            raise DenotaError(f"None of these genes is among the columns of X in {cells.name}, where results belong.")
-        return cls(kept, columns[kept], width)
+        if len(kept) < (1 if genes is None else len(genes)):
+            lacking = listing(cells.gene_names[wanted[columns < 0]])
+            raise DenotaError(
+                f"Results belong beside X, and in {cells.name} X lacks {lacking}. Denoise what `denota.read` gives, "
+                f"which has the genes of {cells.layer!r}, or write a .csv file."
+            )
+        warning = (
+            f"The counts are in {cells.layer!r}, where these genes of X have no match, or several: "
+            f"{listing(unmatched)}. They are zero in the result."
+        )
+        return cls(kept, columns[kept], width, (warning,) if genes is None and len(unmatched) else ())
 
     def select(self, values: np.ndarray) -> np.ndarray:
         """The columns of `values` that X has, in its order."""
@@ -63,23 +72,51 @@ class Placement:
         return placed.reindex(range(self.width), fill_value=False if column.dtype == bool else np.nan).values
 
 
+def _find_columns(own: pd.DataFrame, main: pd.DataFrame) -> np.ndarray:
+    """The column of X for each gene of another matrix, or -1. IDs outlast renaming, and tell repeated symbols apart."""
+    if own.index.equals(main.index):
+        return np.arange(len(own))
+    texts = [name for name in own.select_dtypes(exclude=["number", "bool"]) if name in main]
+    pairs = [(own.index, main.index), *((pd.Index(own[name]), pd.Index(main[name])) for name in texts)]
+    return max((_find_names(*pair) for pair in pairs), key=lambda columns: (columns >= 0).sum())
+
+
+def _find_names(own: pd.Index, main: pd.Index) -> np.ndarray:
+    places = pd.Series(np.arange(len(main)), main.astype(str))[~main.duplicated(keep=False)]
+    return np.where(own.duplicated(keep=False), -1, places.reindex(own.astype(str), fill_value=-1))
+
+
+def check_writable(adata: object, function: str) -> None:
+    if not isinstance(adata, AnnData):
+        raise DenotaError(f"denota.{function} writes into an AnnData. For a file, call denota.read first.")
+    if adata.isbacked and adata.is_view:
+        raise DenotaError(f"denota.{function} cannot write into a view of a backed AnnData. Call .to_memory() first.")
+
+
 def add_in_place(
     adata: AnnData,
     cells: Cells,
     *,
     obs: pd.DataFrame | None = None,
     var: pd.DataFrame | None = None,
-    layers: Mapping[str, np.ndarray] | None = None,
-    genes: np.ndarray | None = None,
+    obsm: Mapping[str, Any] | None = None,
+    uns: Mapping[str, Any] | None = None,
+    stale: Sequence[str] = (),
 ) -> None:
-    """Add results to the AnnData that `cells` was opened from. The columns of `layers` are `genes`, or all."""
+    """As `Copy.add`, for the AnnData that `cells` was opened from."""
     if original_of(cells) is not adata:
         raise DenotaError("This AnnData has genes for rows and cells for columns. Pass `adata.T` in its place.")
     for slot, columns in new_columns(cells, obs, var).items():
         for name, values in columns.items():
             getattr(adata, slot)[name] = values
-    for name, values in (layers or {}).items():
-        adata.layers[name] = Placement.of(cells, genes).spread(values)
+    for name in adata.obs.columns.intersection(stale):
+        del adata.obs[name]
+    for slot, entries in {"obsm": obsm, "uns": uns}.items():
+        for key, value in (entries or {}).items():
+            if value is not None:
+                getattr(adata, slot)[key] = value
+            elif key in getattr(adata, slot):
+                del getattr(adata, slot)[key]
 
 
 def original_of(cells: Cells) -> Any:

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RObjectType, parse_data
+from rdata.parser import CharFlags, RObjectType
 from scipy.sparse import coo_matrix, csc_matrix, csr_matrix
 
 from denota.cells.source import named, positions
+from denota.io.r_parser import parse
 from denota.io.streams import open_bytes
 
 _NUMBERS = (RObjectType.INT, RObjectType.REAL, RObjectType.LGL)
@@ -29,10 +30,8 @@ class RValue:
         """The objects of an .rda file by name, or the one object of an .rds file."""
         with open_bytes(path) as file, warnings.catch_warnings(action="ignore"):
             contents = file.read()
-            several = contents.startswith(b"RD")
-            wrappers = {**DEFAULT_ALTREP_MAP, b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"]}
-            parsed = parse_data(contents, altrep_constructor_dict=wrappers, extension=".rda" if several else ".rds")
-        return cls(parsed.object).entries if several else {"": cls(parsed.object)}
+            parsed = cls(parse(contents))
+        return parsed.entries if contents.startswith(b"RD") else {"": parsed}
 
     def __bool__(self) -> bool:
         return self.type not in (RObjectType.NILVALUE, RObjectType.SYM)  # a slot that is NULL holds a symbol

@@ -1,7 +1,7 @@
 """A copy of any input as .h5ad or zarr, to which results are added."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,11 +56,13 @@ class Copy:
         var: pd.DataFrame | None = None,
         obsm: Mapping[str, Any] | None = None,
         uns: Mapping[str, Any] | None = None,
+        stale: Sequence[str] = (),
     ) -> None:
-        """Add or replace entries, or remove those that are None. `obs` and `var` have the rows of `cells`."""
+        """Add or replace entries, and remove those that are None and the columns of `obs` that are `stale`."""
         with open_store(self.path, "r+") as root, quietly():
             for slot, columns in new_columns(self.cells, obs, var).items():
-                write_element(root, slot, anndata.io.read_elem(root[slot]).assign(**columns))
+                table = anndata.io.read_elem(root[slot]).drop(columns=list(stale), errors="ignore")
+                write_element(root, slot, table.assign(**columns))
             for slot, entries in {"obsm": obsm, "uns": uns}.items():
                 for key, value in (entries or {}).items():
                     if value is not None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from denota.analysis.layouts import lay_out, sample_keeping_rare
+from denota.annotation.prediction import UNKNOWN
 from denota.annotation.results import Annotation
 from denota.errors import listing
 from denota.report.charts import Bars, DotPlot, Heatmap
@@ -34,9 +35,16 @@ def mapped_cells(annotation: Annotation, layout: str = "tsne", seed: int = 0) ->
     return placed(annotation.cells.iloc[rows], places), name
 
 
+def _colours(annotation: Annotation) -> dict[str, str]:
+    """Of the model's types, and of any label that the user has given since."""
+    types = annotation.probabilities.columns
+    given = [name for name in annotation.cells["label"].dropna().unique() if name not in types and name != UNKNOWN]
+    return colours_of([*types, *given])
+
+
 def embedding(annotation: Annotation, cells: pd.DataFrame, layout: str, columns: Sequence[str]) -> Plot:
     """The mapped `cells`, in a panel for each of `columns`."""
-    of_types = dict.fromkeys(["label", "best_guess", "cluster_label"], colours_of(annotation.probabilities.columns))
+    of_types = dict.fromkeys(["label", "best_guess", "cluster_label"], _colours(annotation))
     palettes = of_types | {"status": STATUS_COLOURS}
     panels = [
         Panel(name.capitalize(), name, palette=palettes.get(name, {}), probability=name == "confidence")
@@ -65,7 +73,7 @@ def types(annotation: Annotation) -> Plot:
         titles["expected_recall"] = "Expected recall"
         caption += " Expected recall is that of held-out reference cells, replayed at this query's depth and genes."
     values = table.loc[largest(table["cells"]), list(titles)].rename(columns=titles)
-    chart = Bars(values, colours_of(annotation.probabilities.columns), shares=values.columns[1:])
+    chart = Bars(values, _colours(annotation), shares=values.columns[1:])
     return Plot("types", "Types", caption + only_largest(len(table)), table.reset_index(), chart)
 
 

@@ -95,12 +95,14 @@ def _of(table: pd.DataFrame, comparison: Comparison, grouping: str | None) -> pd
 
 def effects(comparison: Comparison, grouping: str | None = None) -> Plot:
     """Each marker's effect after denoising against its effect before."""
-    markers = _of(comparison.markers, comparison, grouping)
+    markers = _of(comparison.supported, comparison, grouping)
+    if markers.empty:
+        raise DenotaError("The observed counts support no marker, so there are no effects to draw.")
     points = markers.sample(min(len(markers), MOST_POINTS), random_state=0)
     x, y = "Log2 fold change, observed", "Log2 fold change, denoised"
     kinds = points["status"].cat.rename_categories(["Kept", "Lost", "Only after denoising"]).array
     chart = Scatter(points.rename(columns={"effect_before": x, "effect_after": y}), [(x, y)], kinds)
-    caption = "A point for each marker of each group. Below the line, denoising has weakened the marker."
+    caption = f"A point for each {_kind(comparison)} of each group. Below the line, denoising has weakened the marker."
     if len(points) < len(markers):
         caption += f" A random {len(points):,} of {len(markers):,} are drawn."
     return Plot("effects", "Markers before and after", caption, markers, chart)
@@ -122,14 +124,16 @@ def markers(comparison: Comparison, grouping: str | None = None) -> Plot:
     return Plot("markers", "Leading markers", caption, table, DotPlot(dots, groups, "Relative mean"))
 
 
+def _kind(comparison: Comparison) -> str:
+    return "marker" if comparison.differences is None else f"marker with p_adj under {SIGNIFICANT}"
+
+
 def _marker_tables(comparison: Comparison) -> list[Table]:
-    found = comparison.markers.assign(supported=comparison.markers["p_adj"] < SIGNIFICANT)
+    found = comparison.supported
     tally = pd.crosstab(found["grouping"], found["status"], dropna=False).rename_axis(columns=None)
-    if found["p_adj"].notna().any():
-        tally["with p_adj < 0.05"] = found.groupby("grouping", observed=False)["supported"].sum()
     best = _of(comparison.markers, comparison, None).groupby("group").head(3).drop(columns="grouping")
     return [
-        Table("Markers by effect", "A marker without a small p_adj may be noise.", tally.reset_index()),
+        Table("Markers by effect", f"What became of each {_kind(comparison)}.", tally.reset_index()),
         Table("Each group's first markers", "All are in markers.csv.", best),
     ]
 
@@ -143,7 +147,7 @@ def page(comparison: Comparison, seed: int) -> Page:
         name = f"{layout}_color_{number}" if number else f"{layout}_clusters"
         parts.append(before_after(comparison, placed[layout], layout, color, name))
     parts += [agreement(comparison), cluster_overlap(comparison)]
-    if len(_of(comparison.markers, comparison, None)):
+    if len(_of(comparison.supported, comparison, None)):
         parts += [effects(comparison), markers(comparison), *_marker_tables(comparison)]
     first = comparison.components[comparison.components["component"] <= 5]
     parts += [components(comparison), Table("Genes of the first components", "By their loadings.", first)]

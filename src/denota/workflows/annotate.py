@@ -10,6 +10,7 @@ from denota.annotation.methods import get_method
 from denota.annotation.results import Annotation
 from denota.cells.samples import concatenate
 from denota.errors import DenotaError
+from denota.io.labels import label_files, read_labels
 from denota.io.reading import open_samples
 from denota.io.tables import write_table
 from denota.io.writing import write_copy
@@ -49,7 +50,7 @@ def annotate(
         "scheduler": scheduler,
         "device": device,
     }
-    inputs = [*queries, *([source] if isinstance(source, Path) else source.inputs)]
+    inputs = [*queries, *([source] if isinstance(source, Path) else source.inputs), *label_files(clusters)]
     run = Run("annotate", output, inputs, settings, seed, force, names=[*(f"{name}.csv" for name in TABLES), COPY])
     with run.writing() as stage, connect(scheduler) as client:
         trained = _load(source, device) if isinstance(source, Path) else source
@@ -57,13 +58,13 @@ def annotate(
         samples = open_samples(queries, reading, genes=trained.genes_ if isinstance(trained, Annotator) else ())
         query = concatenate(samples, "the query")
         run.decide(query.decisions)
-        for column, flag in [(clusters, "--clusters"), (groupby, "--groupby")]:
-            if column is not None:
-                query.column(column, flag)
+        voters = None if clusters is None else read_labels(clusters, query, flag="--clusters").values
+        if groupby is not None:
+            query.column(groupby, "--groupby")
         model = trained if isinstance(trained, Annotator) else trained.fit(run, device, query)
         run.seed = model.runtime.seed
         result = model.annotate(
-            samples, per_cell=per_cell, clusters=clusters, groupby=groupby, markers=report, client=client
+            samples, per_cell=per_cell, clusters=voters, groupby=groupby, markers=report, client=client
         )
         run.decide(result.decisions)
         run.warn(result.warnings)
@@ -78,7 +79,11 @@ def annotate(
         _write_tables(result, stage)
         if h5ad:
             copy = write_copy(query, stage / COPY)
-            copy.add(**annotation_slots(result, model, per_cell=per_cell))
+            copy.add(
+                **annotation_slots(
+                    result, model, per_cell=per_cell, groupby=groupby or ("sample" if len(samples) > 1 else None)
+                )
+            )
             run.warn(copy.warnings)
     if report:
         from denota.report.annotation import page

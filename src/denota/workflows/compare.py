@@ -7,6 +7,7 @@ from typing import Any
 
 from denota.analysis import compare as analysis
 from denota.errors import DenotaWarning
+from denota.io.reading import open_cells
 from denota.io.tables import write_table
 from denota.options import ReadOptions
 from denota.workflows.run import Run
@@ -29,7 +30,7 @@ def compare(
     run = Run("compare", output, [data], settings, seed, force, names=[f"{name}.csv" for name in TABLES])
     with run.writing() as folder:
         with warnings.catch_warnings(action="ignore", category=DenotaWarning):
-            comparison = analysis.compare(data, reading=reading, seed=seed, progress=True, **choices)
+            comparison = analysis.compare(open_cells(data, reading), seed=seed, progress=True, **choices)
         run.decide(comparison.decisions)
         run.warn(comparison.warnings)
         for name in TABLES:

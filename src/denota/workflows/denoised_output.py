@@ -11,7 +11,7 @@ from denota.cells.cells import Cells
 from denota.denoising.bound import BoundModel
 from denota.denoising.denoiser import Denoiser
 from denota.denoising.evidence import KEY, Evidence
-from denota.denoising.record import gene_record, run_record
+from denota.denoising.record import denoising_slots, gene_record
 from denota.denoising.room import check_disk, check_memory
 from denota.io.exports import check_tenx, write_cell_table, write_tenx
 from denota.io.placement import Placement
@@ -85,6 +85,5 @@ def _write_copy(
         for rows, (means, embedding) in bound.over_blocks(bound, cells, client=client, progress=True):
             layer.write(rows, means)
             embeddings.append(embedding)
-    obsm = {f"X_{KEY}": np.vstack(embeddings) if embeddings[0].shape[1] else None}
-    copy.add(var=gene_record(bound, evidence, KEY), obsm=obsm, uns={KEY: run_record(denoiser, evidence)})
-    return copy.warnings
+    copy.add(**denoising_slots(denoiser, bound, evidence, np.vstack(embeddings), KEY))
+    return copy.warnings + layer.placement.warnings

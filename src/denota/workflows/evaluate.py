@@ -10,6 +10,7 @@ from denota.analysis import evaluate as analysis
 from denota.analysis.evaluation import Evaluation
 from denota.analysis.scoring import long_confusion
 from denota.annotation.methods import get_method
+from denota.io.labels import label_files
 from denota.io.reading import open_cells
 from denota.io.tables import write_table
 from denota.options import ReadOptions
@@ -33,8 +34,7 @@ def evaluate(
     **choices: Any,
 ) -> None:
     """`choices` are the further keywords of `denota.evaluate`."""
-    label_files = [Path(source) for source in (labels, query_labels) if source and Path(source).is_file()]
-    inputs = [data, *([] if query is None else [query]), *label_files]
+    inputs = [data, *([] if query is None else [query]), *label_files(labels, query_labels)]
     settings = {"labels": labels, "query_labels": query_labels, **choices, **asdict(reading)}
     run = Run("evaluate", output, inputs, settings, seed, force, names=[f"{name}.csv" for name in TABLES])
     with run.writing() as folder:

@@ -7,6 +7,7 @@ from pathlib import Path
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods import get_method
 from denota.cells.cells import Cells
+from denota.io.labels import label_files
 from denota.io.reading import open_cells
 from denota.io.tables import write_table
 from denota.options import ReadOptions
@@ -27,7 +28,7 @@ class Training:
 
     @property
     def inputs(self) -> list[Path]:
-        return [self.reference, *([Path(self.labels)] if Path(self.labels).is_file() else [])]
+        return [self.reference, *label_files(self.labels)]
 
     def fit(self, run: Run, device: str, query: Cells | None = None) -> Annotator:
         """Train, and tell `run` what was decided and found."""

@@ -37,3 +37,13 @@ saveRDS(as.data.frame(dense), "data_frame.rds", version = 2)
 save(counts, metadata, file = "workspace.rda")
 saveRDS(list(first = counts, second = counts * 2), "list.rds")
 saveRDS(letters, "letters.rds")
+
+# What plots and indexes bring along, before the counts: bytes, environments, and a function in another's bytecode.
+inner <- compiler::cmpfun(function(x) c(x + 1, x + 1))
+clutter <- list(
+  as.raw(1:5), structure(as.raw(1:3), class = "index"), .BaseNamespaceEnv, as.environment("package:Matrix"),
+  (function(unused, ...) environment())(), compiler::cmpfun(eval(bquote(function(y) .(inner)(y))))
+)
+suppressWarnings(saveRDS(list(clutter = clutter, counts = counts), "cluttered.rds"))
+corrected <- SingleCellExperiment(list(counts = 3 * counts), altExps = list(RNA = experiment), mainExpName = "SCT")
+saveRDS(corrected, "converted.rds")

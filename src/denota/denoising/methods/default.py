@@ -142,8 +142,10 @@ def _sample_effects(prior: Prior, block: Block, n_batches: int, device: torch.de
     for rows in block.chunks():
         observed.index_add_(0, batches[rows], block[rows].dense(device))
         expected.index_add_(0, batches[rows], prior(cells[rows]))
-    misfit = ((observed - expected) ** 2 / (expected + 1)).sum(0) - (n_batches - 1)
-    strength = expected.sum(0).clamp(min=1) / misfit.clamp(min=1e-3)
+    misfits = (observed - expected) ** 2 / (expected + 1)
+    strength = expected.sum(0).clamp(min=1) / (misfits.sum(0) - (n_batches - 1)).clamp(min=1e-3)
+    # The samples that hold most of a gene would otherwise decide how far one that nearly lacks it can differ.
+    strength = strength.minimum((expected + 1) / (misfits - 4).clamp(min=1e-3))
     return ((observed + strength) / (expected + strength)).log()
 
 

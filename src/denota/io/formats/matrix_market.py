@@ -38,6 +38,14 @@ def matrix_beside(path: Path) -> Path | None:
     return None
 
 
+def lacks_matrix(path: Path) -> bool:
+    """Whether `path` is the barcodes of a 10x triplet that has its genes and no matrix in any form."""
+    if not (names := re.fullmatch(r"(.*)barcodes\.tsv(\.gz)?", path.name)):
+        return False
+    others = [other.name.removeprefix(names[1]) for other in path.parent.iterdir() if other.name.startswith(names[1])]
+    return len(others) == 2 and any(name.startswith(("features.tsv", "genes.tsv")) for name in others)
+
+
 def read(path: Path, options: ReadOptions) -> Source:
     from scipy.io import mmread
 

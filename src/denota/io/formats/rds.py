@@ -84,13 +84,13 @@ def _seurat(value: RValue, name: str) -> Source:
             obsm[assay] = pd.DataFrame(csr_matrix(first.matrix.load()).toarray(), obs.index, first.var.index)
     if len(assays) > 1:
         aside = ", ".join(f"{assay} ({len(layers[assay].var):,} features)" for assay in assays if assay in layers)
-        decisions.append(f"the default assay is {main}; the others are set aside: {aside} (--layer).")
+        decisions.append(f"reading the assay {main}; the others are set aside: {aside} (--layer).")
     identities = value["active.ident"]
-    if "ident" not in obs and identities["names"].texts() == obs.index.tolist():
-        obs["ident"] = identities.column()
+    if identities["names"].texts() == obs.index.tolist():
+        obs["active.ident" if "ident" in obs else "ident"] = identities.column()
     embeddings = {key: reduction["cell.embeddings"] for key, reduction in value["reductions"].entries.items()}
     obsm |= {f"X_{key}": it.matrix() for key, it in embeddings.items() if it.names(0) == obs.index.tolist()}
-    return Source(name, obs, layers, extras=lambda: {"obsm": obsm}, decisions=tuple(decisions))
+    return Source(name, obs, layers, assay=main, extras=lambda: {"obsm": obsm}, decisions=tuple(decisions))
 
 
 def _assay_layers(assay: RValue, barcodes: pd.Index) -> dict[str, Layer]:
@@ -137,25 +137,36 @@ def _joined(pieces: list[tuple[Any, list[str], list[str]]], barcodes: pd.Index, 
     return Layer(MemoryMatrix(stack([*blocks, csr_matrix((1, len(var)))])[rows]), var)
 
 
-def _experiment(value: RValue, name: str) -> Source:
+def _experiment_layers(value: RValue) -> dict[str, Layer]:
+    """The matrices of an experiment, counts first."""
     assays = (value["assays"]["data"] or value["assays"].entries.get("data", RValue())).entries
     matrices = {key: assays[key].matrix() for key in sorted(assays, key=lambda key: key != "counts")}
     matrices = {key: matrix for key, matrix in matrices.items() if matrix is not None}
     if not matrices:
-        raise _on_disk(name, "Each assay", 'as(counts(object), "dgCMatrix")')
+        return {}
     first, ranges = next(iter(matrices)), value["rowRanges"]
-    n_genes, n_cells = matrices[first].shape
     genes = value["NAMES"].texts() or (ranges["partitioning"] or ranges["ranges"])["NAMES"].texts()
-    var = (ranges if ranges else value)["elementMetadata"].frame(genes or assays[first].names(0) or positions(n_genes))
-    obs = value["colData"].frame(value["colData"]["rownames"].texts() or assays[first].names(1) or positions(n_cells))
-    if not value["colData"]["rownames"] and "Barcode" in obs:  # as DropletUtils leaves it
+    unnamed = assays[first].names(0) or positions(matrices[first].shape[0])
+    var = (ranges if ranges else value)["elementMetadata"].frame(genes or unnamed)
+    return {key: Layer(MemoryMatrix(matrix.T), var) for key, matrix in matrices.items()}
+
+
+def _experiment(value: RValue, name: str) -> Source:
+    if not (layers := _experiment_layers(value)):
+        raise _on_disk(name, "Each assay", 'as(counts(object), "dgCMatrix")')
+    barcodes = value["colData"]["rownames"].texts()
+    obs = value["colData"].frame(barcodes or positions(next(iter(layers.values())).matrix.shape[0]))
+    if not barcodes and "Barcode" in obs:  # as DropletUtils leaves it
         obs = obs.set_axis(named(obs["Barcode"]).index)
     inner = value["int_colData"].entries
     embeddings = (value["reducedDims"] or inner.get("reducedDims", RValue())).entries
     obsm = {f"X_{key.lower()}": matrix for key, it in embeddings.items() if (matrix := it.matrix()) is not None}
-    others = inner.get("altExps", RValue()).entries
-    decisions = (f"set aside the alternative experiments {listing(others)}.",) if others else ()
-    layers = {key: Layer(MemoryMatrix(matrix.T), var) for key, matrix in matrices.items()}
+    alternatives = {key: _experiment_layers(it["se"]) for key, it in inner.get("altExps", RValue()).entries.items()}
+    others = {key: next(iter(found.values())) for key, found in alternatives.items() if found}
+    if "RNA" in others:  # converted from Seurat while another assay, such as SCT, was the default
+        layers, others = {"RNA": others.pop("RNA")}, layers | others
+    layers |= {key: replace(layer, automatic=False) for key, layer in others.items() if key not in layers}
+    decisions = (f"set aside {listing(others)} (--layer).",) if others else ()
     return Source(name, obs, layers, extras=lambda: {"obsm": obsm}, decisions=decisions)
 
 
