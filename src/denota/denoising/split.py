@@ -60,5 +60,5 @@ def _draw(values: np.ndarray, fraction: float, rng: np.random.Generator) -> np.n
 
 
 def _without_zeros(block: csr_matrix, values: np.ndarray) -> csr_matrix:
-    kept = np.flatnonzero(values)
+    kept = np.flatnonzero(values > 0)
     return csr_matrix((values[kept], block.indices[kept], np.searchsorted(kept, block.indptr)), shape=block.shape)

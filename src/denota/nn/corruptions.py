@@ -1,6 +1,7 @@
 """The damage that a denoising autoencoder learns to undo."""
 
 import math
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -32,8 +33,8 @@ class Halving:
     """
 
     def __init__(self, generator: torch.Generator) -> None:
-        chances = np.array([[math.comb(n, k) / 2**n for k in range(256)] for n in range(256)])
-        quantiles = [np.searchsorted(row, (np.arange(256) + 0.5) / 256) for row in chances.cumsum(axis=1)]
+        chances = accumulate(range(255), lambda row, _: np.convolve(row, [0.5, 0.5]), initial=np.ones(1))
+        quantiles = [np.searchsorted(row.cumsum(), (np.arange(256) + 0.5) / 256) for row in chances]
         self.table = torch.tensor(np.concatenate(quantiles), dtype=torch.float32, device=generator.device)
         self.generator = generator
 
