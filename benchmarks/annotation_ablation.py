@@ -13,7 +13,15 @@ import annotation
 import pandas as pd
 
 import denota
-from denota.annotation import adaptation, ensemble_fitting, ensemble_scorer, platform_factors, refinement
+from denota.annotation import (
+    adaptation,
+    ensemble_fitting,
+    ensemble_scorer,
+    missing_genes,
+    platform_factors,
+    refinement,
+    states,
+)
 from denota.nn import classifying_autoencoder
 
 
@@ -30,10 +38,12 @@ IN_PREDICTION = {
     "No smoothing": rounds(smoothing=0.0),
     "No say for neighbourhoods": (adaptation, "COMPANY_WEIGHT", 0.0),
     "No protection of rare types": (adaptation, "RARE", 1e-9),
+    "Missing genes left at zero": (missing_genes.Filling, "__call__", lambda self, roots: roots),
 }
 IN_TRAINING = {
     "No gene noise": (ensemble_fitting, "MEMBERS", [(share, 0.0) for share, _ in ensemble_fitting.MEMBERS]),
     "No reconstruction": (classifying_autoencoder, "RECONSTRUCTION_WEIGHT", 0.0),
+    "No states": (states, "ROUNDS", 0),
     "Four networks like the first": (ensemble_fitting, "MEMBERS", ensemble_fitting.MEMBERS[:1] * 4),
 }
 
@@ -47,13 +57,13 @@ def main():
     def fit_once(task, reference, seed):
         return models.get(task) or models.setdefault(task, fit(task, reference, seed))
 
-    print("| | Transfer | Further tasks | Errors left among `ok` cells |\n|---|---|---|---|")
+    print("| | Transfer | Saved model | Further tasks | Errors among `ok` cells | `Unknown` under broad labels |")
     for name, change in (IN_PREDICTION | IN_TRAINING).items():
         with patch.object(*change), patch.object(annotation, "fit", fit_once if name in IN_PREDICTION else fit):
-            suites = annotation.transfer, annotation.further
-            means = [pd.DataFrame(suite(data, 0)).mean(numeric_only=True) for suite in suites]
+            suites = annotation.transfer, annotation.saved_model, annotation.further, annotation.broad
+            *means, broad = (pd.DataFrame(suite(data, 0)).mean(numeric_only=True) for suite in suites)
         scores = " | ".join(f"{mean['accuracy']:.3f} / {mean['macro_f1']:.3f}" for mean in means)
-        print(f"| {name} | {scores} | {means[0]['error_when_ok']:.3f} |", flush=True)
+        print(f"| {name} | {scores} | {means[0]['error_when_ok']:.1%} | {broad['unknown']:.1%} |", flush=True)
 
 
 if __name__ == "__main__":

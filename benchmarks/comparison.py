@@ -18,7 +18,7 @@ from sklearn.metrics import adjusted_rand_score
 from suite import load
 
 import denota
-from denota.analysis.graph import leiden_with_count, neighbour_graph
+from denota.analysis.graph import leiden, merged, neighbour_graph
 
 RUNS = 5
 """A clustering's own seed moves its agreement by several points, so one says little."""
@@ -89,9 +89,22 @@ def tutorial_components(values: csr_matrix | np.ndarray) -> np.ndarray:
     return scanpy.pp.pca(scanpy.pp.scale(csr_matrix(cells.X).toarray(), max_value=10), 30, svd_solver="randomized")
 
 
-def by_leiden(scores: np.ndarray, count: int) -> list:
+def by_joining(scores: np.ndarray, count: int) -> list:
     graph = neighbour_graph(scores)
-    return [leiden_with_count(graph, count, run) for run in range(RUNS)]
+    return [merged(leiden(graph, 0.8, run), scores, count) for run in range(RUNS)]
+
+
+def by_resolution(scores: np.ndarray, count: int) -> list:
+    """Leiden at a resolution that gives `count` clusters, or as near to that as the graph allows."""
+    graph, runs = neighbour_graph(scores), []
+    for run in range(RUNS):
+        low, high, tried = 1e-3, 1e2, []
+        while len(tried) < 14 and not (tried and len(tried[-1].categories) == count):
+            resolution = (low * high) ** 0.5
+            tried.append(leiden(graph, resolution, run))
+            low, high = (resolution, high) if len(tried[-1].categories) < count else (low, resolution)
+        runs.append(min(tried, key=lambda clusters: abs(len(clusters.categories) - count)))
+    return runs
 
 
 def by_k_means(scores: np.ndarray, count: int) -> list:
@@ -104,12 +117,14 @@ def agreement(data: Path, seed: int) -> Iterator[dict]:
         denota.denoise(adata, seed=seed)
         found, types = denota.compare(adata, seed=seed), adata.obs["cell_type"]
         markers = " ".join(sorted(significant(found) & {"MS4A1", "LYZ", "NKG7"})) if name == "pbmc3k" else ""
-        own, tutorial = found.scores.values(), map(tutorial_components, [adata.X, adata.layers["denoised"]])
+        own = found.scores.values()
+        tutorial = [tutorial_components(values) for values in (adata.X, adata.layers["denoised"])]
         trials = [
-            ("compare", own, by_leiden, types.nunique()),
-            ("compare", own, by_leiden, found.clusters["original"].nunique()),
+            ("compare", own, by_joining, found.clusters["original_equal"].nunique()),
+            ("resolution", own, by_resolution, types.nunique()),
             ("k-means", own, by_k_means, types.nunique()),
-            ("tutorial", tutorial, by_leiden, types.nunique()),
+            ("tutorial, joined", tutorial, by_joining, types.nunique()),
+            ("tutorial, resolution", tutorial, by_resolution, types.nunique()),
         ]
         for recipe, spaces, cluster, count in trials:
             before, after = (

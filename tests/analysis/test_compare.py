@@ -10,7 +10,7 @@ from simulated import simulate
 from sklearn.metrics import adjusted_rand_score
 
 import denota
-from denota.analysis.graph import nearest
+from denota.analysis.graph import merged, nearest
 from denota.analysis.layouts import leading_components
 
 
@@ -251,3 +251,16 @@ def test_stored_evidence_holds_only_for_the_cells_that_it_was_measured_on(denois
     adata.var = adata.var[[]]
     assert denota.compare(adata, key="dn").evidence.helps
     assert denota.compare(adata[::4].copy(), key="dn").evidence is None
+
+
+def test_the_halves_of_a_large_cluster_are_joined_before_small_distant_ones():
+    places = np.repeat([0.0, 1, 10, 20], [50, 40, 3, 2])[:, None]
+    joined = merged(pd.Categorical(places.ravel()), places, 3)
+    assert joined.tolist() == ["0"] * 90 + ["1"] * 3 + ["2"] * 2
+
+
+def test_the_equal_number_is_at_most_that_of_the_known_types(adata):
+    found = denota.compare(adata, resolution=4).clusters
+    assert min(found["original"].nunique(), found["denoised"].nunique()) > 4
+    for name in ("original_equal", "denoised_equal"):
+        assert adjusted_rand_score(adata.obs["cell_type"], found[name]) > 0.95

@@ -3,12 +3,14 @@
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-CLUSTERINGS = ("original", "denoised", "denoised_equal")
+CLUSTERINGS = ("original", "denoised", "original_equal", "denoised_equal")
+PAIRS = {"denoised": "original", "denoised_equal": "original_equal"}
+"""What each denoised clustering is held against."""
 
 
 def agreement(clusters: pd.DataFrame, labels: pd.Series | None) -> pd.DataFrame:
-    """The denoised clusterings against the original one, and all three against the `labels` of cells that have one."""
-    pairs = [(clusters[name], clusters["original"]) for name in CLUSTERINGS[1:]]
+    """The denoised clusterings against the original ones, and all against the `labels` of cells that have one."""
+    pairs = [(clusters[after], clusters[before]) for after, before in PAIRS.items()]
     if labels is not None:
         pairs += [(clusters[name], labels) for name in CLUSTERINGS]
     rows = []
@@ -22,13 +24,13 @@ def agreement(clusters: pd.DataFrame, labels: pd.Series | None) -> pd.DataFrame:
 
 def overlap(clusters: pd.DataFrame, clustering: str) -> pd.DataFrame:
     """The cells that each original cluster (rows) shares with each cluster of `clustering`."""
-    return clusters.groupby(["original", clustering], observed=False).size().unstack()
+    return clusters.groupby([PAIRS[clustering], clustering], observed=False).size().unstack().rename_axis("original")
 
 
 def matches(clusters: pd.DataFrame) -> pd.DataFrame:
     """For each original cluster, the denoised cluster most like it."""
     tables = []
-    for name in CLUSTERINGS[1:]:
+    for name in PAIRS:
         shared = overlap(clusters, name)
         jaccard = shared / (shared.sum(axis=1).to_numpy()[:, None] + shared.sum().to_numpy() - shared)
         best = jaccard.idxmax(axis=1)

@@ -11,7 +11,7 @@ from scipy.stats import mode
 
 from denota.analysis.components import DEPTH, Components, Values, find_components, variable_genes
 from denota.analysis.denoised import BLOCK_CELLS, Denoised
-from denota.analysis.graph import leiden, leiden_with_count, neighbour_graph
+from denota.analysis.graph import leiden, merged, neighbour_graph
 from denota.analysis.layouts import lay_out
 from denota.cells.arithmetic import cell_totals, scaled
 from denota.cells.cells import Cells
@@ -73,10 +73,11 @@ class Clustering:
     """The variable genes of each matrix."""
     spaces: dict[str, Components]
     clusters: pd.DataFrame
-    """Of the sampled cells: `original`, `denoised` and `denoised_equal`."""
+    """Of the sampled cells: `original`, `denoised`, `original_equal` and `denoised_equal`."""
 
     @classmethod
-    def find(cls, sample: Sample, matrices: Mapping[str, Values], recipe: Recipe, seed: int) -> Self:
+    def find(cls, sample: Sample, matrices: Mapping[str, Values], recipe: Recipe, types: int | None, seed: int) -> Self:
+        """The equal number of clusters is the smaller of the two, or the number of known `types` if that is less."""
         depths = cell_totals(sample.counts)
         variable = {name: variable_genes(values) for name, values in matrices.items()}
         # The same genes for both, so that the values alone differ. A denoised gene's dispersion is partly the model's.
@@ -86,9 +87,10 @@ class Clustering:
         }
         graphs = {name: neighbour_graph(space.scores, recipe.neighbours) for name, space in spaces.items()}
         found = {name: leiden(graph, recipe.resolution, seed) for name, graph in graphs.items()}
-        before, after = (len(clusters.categories) for clusters in found.values())
-        equal = found["denoised"] if before == after else leiden_with_count(graphs["denoised"], before, seed)
-        return cls(sample, variable, spaces, pd.DataFrame(found | {"denoised_equal": equal}, sample.barcodes))
+        count = min(len(clusters.categories) for clusters in found.values())
+        count = count if types is None else min(count, types)
+        found |= {f"{name}_equal": merged(found[name], space.scores, count) for name, space in spaces.items()}
+        return cls(sample, variable, spaces, pd.DataFrame(found, sample.barcodes))
 
     def of_every_cell(self, denoised: Denoised, progress: bool) -> pd.DataFrame:
         """The clusters, with each cell outside the sample in those that most of its nearest sampled cells are in."""
@@ -101,7 +103,8 @@ class Clustering:
         for index in track(blocks, "Placing the other cells", total=len(blocks), show=progress and len(blocks) > 1):
             before = self.spaces["original"].nearest_cells(scaled(cells.take(index)[:, genes], DEPTH))
             after = self.spaces["denoised"].nearest_cells(denoised.normalised(index, genes))
-            codes[index] = mode(np.dstack([voters[before, :1], voters[after, 1:]]), axis=1).mode
+            originals = self.clusters.columns.str.startswith("original")
+            codes[index] = mode(np.where(originals, voters[before], voters[after]), axis=1).mode
         named = {
             name: pd.Categorical.from_codes(column, dtype=kind)
             for (name, kind), column in zip(self.clusters.dtypes.items(), codes.T, strict=True)
@@ -132,5 +135,6 @@ class Clustering:
             f"Each matrix was scaled to {space.depth:,.0f} counts a cell and logged. With scanpy, the "
             f"{len(space.genes):,} most variable genes of the original were reduced, unstandardised, to "
             f"{len(space.variance)} principal components of each. The graph of {recipe.neighbours} shared nearest "
-            f"neighbours was clustered by Leiden's method at resolution {recipe.resolution:g}."
+            f"neighbours was clustered by Leiden's method at resolution {recipe.resolution:g}. For an equal number of "
+            "clusters, the nearest were joined by average linkage of their centres."
         )

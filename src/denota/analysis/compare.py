@@ -78,7 +78,8 @@ def compare(
 
     denoised = find_denoised(cells, key, method, batch, Runtime(seed, device, progress))
     before, after = scaled(analysed.counts, DEPTH), denoised.normalised(analysed.rows, analysed.genes)
-    clustering = Clustering.find(analysed, {"original": before, "denoised": after}, recipe, seed)
+    types = None if known is None else known.nunique()
+    clustering = Clustering.find(analysed, {"original": before, "denoised": after}, recipe, types, seed)
     groupings = design.groupings(clustering.clusters)
     p_values, doubts = design.test(analysed.counts, groupings, clustering.variable["original"], seed)
     markers = find_markers(groupings, p_values, before, after, analysed.names, filters)

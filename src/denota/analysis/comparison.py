@@ -18,8 +18,8 @@ class Comparison:
     """Clusters and markers before and after denoising. A `matrix` is `original` or `denoised`."""
 
     clusters: pd.DataFrame
-    """For every cell, by `barcode`: `original`, `denoised`, and `denoised_equal`, at the original's number of
-    clusters. `sampled` is False for a cell that took the clusters of its nearest sampled cells."""
+    """For every cell, by `barcode`: `original` and `denoised`, and the same joined to an equal number of clusters as
+    `original_equal` and `denoised_equal`. `sampled` is False for a cell that took its nearest sampled cells'."""
     markers: pd.DataFrame
     """`grouping`, `group`, `gene`, `effect_before`, `effect_after`, `p_adj`, `status`, `pct_in`, `pct_out` and
     `exclusive`."""
@@ -64,15 +64,14 @@ class Comparison:
         """The finding in a sentence, then those that support it."""
         agreement = self.agreement.set_index(["against", "clustering"])
         count = self.clusters.nunique()
-        equal = "an equal number" if count["denoised_equal"] == count["original"] else "the nearest to an equal number"
         sentences = [
             self._on_markers(),
             f"The number of clusters is {count['original']} before denoising and {count['denoised']} after. "
-            f"At {equal}, the two agree with an adjusted Rand index (ARI) of "
-            f"{agreement['ari']['original', 'denoised_equal']:.2f}.",
+            f"Joined into {count['original_equal']} each, the two agree with an adjusted Rand index (ARI) of "
+            f"{agreement['ari']['original_equal', 'denoised_equal']:.2f}.",
         ]
         if self.labels is not None:
-            before, after = agreement["ari"][self.labels][["original", "denoised_equal"]]
+            before, after = agreement["ari"][self.labels][["original_equal", "denoised_equal"]]
             change = "about as well" if abs(after - before) <= ARI_NOISE else "better" if after > before else "worse"
             sentences.append(
                 f"At that number, clusters match {self.labels!r} {change} after denoising: ARI {before:.2f} before, "

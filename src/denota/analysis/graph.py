@@ -5,8 +5,11 @@ import random
 import igraph
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.sparse import csr_matrix, triu
 from sklearn.neighbors import NearestNeighbors
+
+from denota.cells.arithmetic import group_means
 
 
 def nearest(points: np.ndarray, count: int, queries: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -37,17 +40,20 @@ def leiden(graph: igraph.Graph, resolution: float, seed: int) -> pd.Categorical:
         found = graph.community_leiden("modularity", weights="weight", resolution=resolution, n_iterations=3)
     finally:
         igraph.set_random_number_generator(random)
-    rank = np.argsort(np.argsort(-np.bincount(found.membership), kind="stable"))
-    return pd.Categorical.from_codes(rank[found.membership], [str(code) for code in range(len(rank))])
+    return _by_size(np.array(found.membership))
 
 
-def leiden_with_count(graph: igraph.Graph, count: int, seed: int) -> pd.Categorical:
-    """Clusters at a resolution that gives `count` of them, or as near to that as the graph allows."""
-    low, high, tried = 1e-3, 1e2, []
-    for _ in range(14):
-        resolution = (low * high) ** 0.5
-        tried.append(leiden(graph, resolution, seed))
-        if (found := len(tried[-1].categories)) == count:
-            break
-        low, high = (resolution, high) if found < count else (low, resolution)
-    return min(tried, key=lambda clusters: abs(len(clusters.categories) - count))
+def merged(clusters: pd.Categorical, points: np.ndarray, count: int) -> pd.Categorical:
+    """At most `count` clusters, by joining those whose centres are nearest (average linkage).
+
+    A lower resolution would not do: modularity joins small distant clusters before it joins the halves of a large one.
+    """
+    if len(clusters.categories) <= count:
+        return clusters
+    centres = group_means(points, clusters.codes, len(clusters.categories))
+    return _by_size(cut_tree(linkage(centres, "average"), count).ravel()[clusters.codes])
+
+
+def _by_size(membership: np.ndarray) -> pd.Categorical:
+    rank = np.argsort(np.argsort(-np.bincount(membership), kind="stable"))
+    return pd.Categorical.from_codes(rank[membership], [str(code) for code in range(len(rank))])

@@ -19,9 +19,7 @@ from denota.errors import DenotaError, listing
 
 MOST_GROUPS = 500
 # The names that scanpy, Seurat and clusters.csv give to their clusters.
-CLUSTER_COLUMN = re.compile(
-    r"leiden|louvain|seurat_clusters|_snn_res\.|^(original|denoised|denoised_equal)$", re.IGNORECASE
-)
+CLUSTER_COLUMN = re.compile(r"leiden|louvain|seurat_clusters|_snn_res\.|^(original|denoised)(_equal)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ BATCH, PEAK_RATE = 128, 5e-3
 WARM_UP, CHECK_EVERY, COOL_DOWN = 20, 20, 60
 VALIDATION_CELLS = 1024
 # Training stops when this many checks in a row have not improved the validation loss by this many bits.
-PATIENCE, LEAST_GAIN = 2, 3e-3
+PATIENCE, LEAST_GAIN = 2, 1e-3
 # The loss is negative binomial with this shape, so that a few abundant genes cannot claim the whole network.
 SHAPE = 5.0
 

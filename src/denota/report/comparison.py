@@ -19,7 +19,9 @@ MAP_CELLS = 2000
 MOST_MAPS = 6
 MOST_POINTS = 5000
 DOT_PLOT_GENES = 60
-TITLES = dict(zip(CLUSTERINGS, ["Original", "Denoised", "Denoised, equal number"], strict=True))
+TITLES = dict(
+    zip(CLUSTERINGS, ["Original", "Denoised", "Original, equal number", "Denoised, equal number"], strict=True)
+)
 
 
 def places(comparison: Comparison, layout: str, seed: int) -> pd.DataFrame:
