@@ -14,9 +14,10 @@ import pandas as pd
 from denota.annotation import review
 from denota.annotation.audit import audit_reference
 from denota.annotation.methods import IMPORTED, get_method
-from denota.annotation.prediction import Prediction, cell_table, predict_cells
+from denota.annotation.prediction import predict_cells
 from denota.annotation.reference import make_reference
 from denota.annotation.results import Annotation, Audit
+from denota.annotation.tables import tabulate
 from denota.cells.cells import Cells
 from denota.cells.genes import GeneMatch, gene_list_id, match_genes
 from denota.cells.samples import concatenate
@@ -28,7 +29,7 @@ from denota.nn.runtime import Runtime
 from denota.settings import make_settings
 from denota.version import __version__
 
-Queries = Data | Sequence[str | PathLike[str]] | Mapping[str, Data]
+Queries = Data | Sequence[Data] | Mapping[str, Data]
 
 
 class Annotator:
@@ -247,39 +248,18 @@ class Annotator:
         method = get_method(self.method)
         if per_cell and not method.abilities.per_cell:
             raise DenotaError(f"Method {self.method!r} needs a cell's neighbours, so it cannot work with --per-cell.")
-        matched = [(cells, self._match(cells)) for cells in samples.values()]
+        matches = {name: self._match(cells) for name, cells in samples.items()}
         options = {"per_cell": per_cell, "embed": embed, "client": client}
-        parts = [predict_cells(method, self.arrays_, self.settings, *pair, self.runtime, **options) for pair in matched]
-        prediction = Prediction.join([part for part, _ in parts])
-        first, *others = (cells.obs.index for cells, _ in matched)
-        table = cell_table(prediction, self.types_, first.append(others))
-        if others:
-            sizes = [cells.n_cells for cells, _ in matched]
-            table["sample"] = pd.Categorical.from_codes(np.repeat(range(len(sizes)), sizes), list(samples))
-        replays = [replay for _, replay in parts if replay is not None]
-        result = Annotation(
-            table,
-            pd.DataFrame(prediction.probabilities, table.index, self.types_, copy=False),
-            _gene_table(dict(zip(samples, (match for _, match in matched), strict=True))),
-            prediction.embedding if prediction.embedding.shape[1] else None,
-            review.expected_accuracy(replays, self.types_) if replays else None,
-        )
-        if method.abilities.calibrates and not replays:
+        parts = [
+            predict_cells(method, self.arrays_, self.settings, cells, matches[name], self.runtime, **options)
+            for name, cells in samples.items()
+        ]
+        result = tabulate(parts, samples, matches, self.types_)
+        if method.abilities.calibrates and result.expected_accuracy is None:
             result.decisions.append(
                 "The model holds no reference cells, so confidence is not calibrated to this query."
             )
-        for cells, match in matched:
+        for cells, match in zip(samples.values(), matches.values(), strict=True):
             result.decisions += [*cells.decisions, *match.decisions]
             result.warnings += review.gene_warnings(self.arrays_, self.types_, match.found, cells)
         return result
-
-
-def _gene_table(matches: dict[str, GeneMatch]) -> pd.DataFrame:
-    """What became of each model gene. With several samples, `missing_in` names those that lack it."""
-    table, *others = (match.table for match in matches.values())
-    if not others:
-        return table
-    for other in others:
-        table = table.where(table["how"] != "missing", other)
-    lacking = ~np.array([match.found for match in matches.values()]).T
-    return table.assign(missing_in=[", ".join(np.array(list(matches))[row]) for row in lacking])

@@ -11,7 +11,7 @@ from denota.annotation.contract import Block, Query, Replay, Scores
 from denota.annotation.ensemble import Ensemble, roots_of
 from denota.annotation.novelty import NOVEL
 from denota.annotation.platform_factors import ReferenceSummary
-from denota.annotation.states import Judge
+from denota.annotation.states import BroadNovelty
 from denota.cells.arithmetic import cell_totals, detected
 from denota.cells.matrix import spans
 from denota.io.model_file import Arrays
@@ -27,7 +27,7 @@ class EnsembleScorer:
     ensemble: Ensemble
     embedding: tuple[np.ndarray, np.ndarray]
     """The centre and the axes that shorten the members' codes."""
-    novelty: Judge
+    novelty: BroadNovelty
     fewest_genes: float
     calibration: Calibration
     adaptation: Adaptation | None = None
@@ -62,7 +62,7 @@ def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runt
     scorer = EnsembleScorer(
         Ensemble.load(arrays, query.found, runtime.accelerator),
         (arrays["embedding.centre"], arrays["embedding.axes"]),
-        Judge.load(arrays, query.found),
+        BroadNovelty.load(arrays, query.found),
         fewest_genes=float(np.clip(arrays["fewest_genes"] * query.found.mean() / 4, 1, 10)),
         calibration=Calibration(*arrays["calibration"].tolist()),
     )

@@ -1,10 +1,9 @@
-"""Both phases of prediction for one data set, and the table of cells that follows from the scores."""
+"""Both phases of prediction for one data set."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.annotation.contract import Block, Method, Query, Replay, Scorer
@@ -105,35 +104,3 @@ def predict_cells(
     if real is not None:
         prediction.status[~real] = STATUSES.index("low_counts")
     return prediction, scorer.replay if method.abilities.calibrates else None
-
-
-def cell_table(prediction: Prediction, types: list[str], barcodes: pd.Index) -> pd.DataFrame:
-    """The columns of cells.csv."""
-    best, names = prediction.ranking[:, 0], list(dict.fromkeys([*types, UNKNOWN]))
-    chances = np.take_along_axis(prediction.probabilities, prediction.ranking, axis=1)
-    unknown = prediction.status >= STATUSES.index("novel")
-    columns = {
-        "label": pd.Categorical.from_codes(np.where(unknown, names.index(UNKNOWN), best), names),
-        "best_guess": pd.Categorical.from_codes(best, types),
-        "confidence": chances[:, 0],
-        "second_guess": pd.Categorical.from_codes(prediction.ranking[:, 1], types),
-        "novelty": prediction.novelty,
-        "status": pd.Categorical.from_codes(prediction.status, STATUSES),
-        "plausible": _plausible(prediction, chances, types),
-    }
-    return pd.DataFrame(columns, barcodes.rename("barcode"))
-
-
-def _plausible(prediction: Prediction, chances: np.ndarray, types: list[str]) -> pd.Categorical:
-    """For each ambiguous cell, the fewest types whose probabilities add up to `SURE`."""
-    ambiguous = prediction.status == STATUSES.index("ambiguous")
-    needed = chances[ambiguous].cumsum(axis=1) - chances[ambiguous] < SURE
-    # CellTypist's scores need not add up to 1, and a type that scores next to nothing is not plausible.
-    needed[:, 2:] &= chances[ambiguous, 2:] > 0.02
-    lists, which = np.unique(np.where(needed, prediction.ranking[ambiguous], -1), axis=0, return_inverse=True)
-    codes, names = pd.factorize(
-        np.array([" | ".join(types[code] for code in row if code >= 0) for row in lists], object)
-    )
-    listed = np.full(len(ambiguous), -1)
-    listed[ambiguous] = codes[which]
-    return pd.Categorical.from_codes(listed, names)

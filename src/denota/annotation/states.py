@@ -59,7 +59,7 @@ def _divide(states: np.ndarray, novelty: np.ndarray, centres: np.ndarray, sizes:
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class BroadNovelty:
     """A cell is novel if it is unlike its best guess, both as a whole and in the state that it is most like."""
 
     of_types: Novelty
