@@ -254,6 +254,7 @@ def test_earlier_results_among_the_runs_are_not_samples(tmp_path):
     (tmp_path / "annotated").mkdir()
     for copy, record in [("annotated/annotated.h5ad", "annotated/run.json"), ("denoised.h5ad", "denoised.run.json")]:
         write_copy(open_cells(DATA), tmp_path / copy)
-        (tmp_path / record).write_text("{}")
-    assert list(open_samples([tmp_path])) == ["a"]
+        (tmp_path / record).write_text(json.dumps({"outputs": [Path(copy).name]}))
+    write_tenx(tmp_path / "denoised.h5")
+    assert list(open_samples([tmp_path])) == ["a", "denoised"]
     assert_is_data(open_cells(tmp_path / "annotated"))

@@ -132,3 +132,22 @@ def test_a_study_s_table_labels_all_its_samples_or_one(tmp_path, spell):
     text = table.to_csv(index=False)
     assert labels(tmp_path, text, open_cells(tmp_path / "runs")) == table["label"].tolist()
     assert labels(tmp_path, text, open_cells(tmp_path / "runs" / "s2")) == table["label"].tolist()[30:]
+
+
+@pytest.mark.parametrize("shared", [3, 30], ids=["by chance", "as on plates"])
+def test_a_label_never_reaches_another_sample_s_cell(tmp_path, shared):
+    adata, other = simulate(60, genes=40), simulate(30, seed=1).obs_names
+    own = [*adata.obs_names[:shared], *other[shared:]]
+    adata.obs_names = [*("A_" + adata.obs_names[:30]), *(f"B_{name}" for name in own)]
+    table = pd.DataFrame({"barcode": adata.obs_names[30:55], "label": "of B"})
+    assert (
+        labels(tmp_path, table.to_csv(index=False), open_cells(adata)) == [np.nan] * 30 + ["of B"] * 25 + [np.nan] * 5
+    )
+
+
+def test_merged_cells_take_their_labels_by_sample_and_barcode(tmp_path):
+    adata = simulate(60, genes=40)
+    bare = [*adata.obs_names[:57], *adata.obs_names[:3]]
+    table = pd.DataFrame({"barcode": bare, "sample": ["A"] * 30 + ["B"] * 30, "label": list(map(str, range(60)))})
+    adata.obs_names = list(table["sample"] + "_" + table["barcode"])
+    assert labels(tmp_path, table[::-1].to_csv(index=False), open_cells(adata)) == table["label"].tolist()

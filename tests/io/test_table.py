@@ -185,3 +185,20 @@ def test_written_names_are_never_formulas_and_come_back_whole(tmp_path_factory, 
 def test_numbers_are_written_briefly_and_missing_values_are_empty(tmp_path):
     write_table(pd.DataFrame({"p": np.float32([0.1, np.nan]), "q": [1e-300, 2], "t": [None, "a"]}), tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text() == "p,q,t\n0.1,1e-300,\n,2,a\n"
+
+
+@pytest.mark.parametrize("name", ["RNA_snn_res.0.5", "UMAP_1", "age"])
+def test_numbers_that_describe_cells_are_not_genes(tmp_path, name):
+    cells = opened(tmp_path, TABLE.T.assign(**{name: -1.5}).to_csv())
+    assert_is_table(cells)
+    assert cells.obs[name].tolist() == [-1.5] * 12
+
+
+def test_a_sheet_for_each_sample_and_a_long_table_are_refused(tmp_path):
+    with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
+        TABLE.iloc[:, :6].to_excel(book, sheet_name="ctrl")
+        TABLE.T.iloc[6:].T.to_excel(book, sheet_name="stim")
+    with pytest.raises(DenotaError, match="'ctrl', 'stim'"):
+        open_cells(tmp_path / "two.xlsx")
+    with pytest.raises(DenotaError, match="each pair of cell and gene"):
+        opened(tmp_path, TABLE.stack().rename_axis(["gene", "cell"]).rename("count").to_csv())

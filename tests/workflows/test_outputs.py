@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from files import write_triplet
 from simulated import simulate
 
 import denota
@@ -35,14 +36,16 @@ def test_an_earlier_result_is_replaced_only_by_force_and_then_wholly(tmp_path):
 
 def test_force_spares_files_that_no_run_wrote(tmp_path):
     (tmp_path / "figures").mkdir()
-    for name in ("figures/umap.pdf", "clusters.csv"):
+    for name in ("figures/umap.pdf", "clusters.csv", "report.html"):
         (tmp_path / name).write_text("mine")
     write(tmp_path, "cells.csv", force=True)
     assert contents(tmp_path).items() >= {"figures/umap.pdf": b"mine", "clusters.csv": b"mine"}.items()
+    assert (tmp_path / "report.html").read_text() == "mine"
 
 
 def test_an_input_is_never_replaced(tmp_path):
-    write(tmp_path / "in", "cells.csv", text="old")
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "cells.csv").write_text("old")
     (tmp_path / "link").symlink_to(tmp_path / "in")
     for source in ("in/cells.csv", "link/cells.csv", "in"):
         with pytest.raises(DenotaError, match="replace the input"):
@@ -98,3 +101,19 @@ def test_a_run_that_dies_midway_leaves_the_earlier_result(earlier, tmp_path, mis
     hidden = [name for name in after if name.startswith(".denota-partial-")]
     assert bool(hidden) == (status == -signal.SIGKILL)
     assert {name: after[name] for name in after if name not in hidden} == before
+
+
+@pytest.mark.parametrize("source", ["run", "run/outs", "run/outs/GSM1_", "run/outs/GSM1_features.tsv.gz"])
+@pytest.mark.parametrize("name", ["GSM1_matrix.mtx.gz", "GSM1_barcodes.tsv.gz"])
+def test_a_triplet_is_safe_however_it_is_named(tmp_path, source, name):
+    folder = write_triplet(simulate(10), tmp_path / "run" / "outs", "GSM1_")
+    write(folder, "cells.csv")
+    with pytest.raises(DenotaError, match="replace the input"):
+        Run("train", folder / name, [tmp_path / source], {}, 0, force=True)
+
+
+def test_nothing_is_written_inside_an_input_store(tmp_path):
+    (tmp_path / "in.zarr").mkdir()
+    (tmp_path / "in.zarr" / ".zgroup").write_text("{}")
+    with pytest.raises(DenotaError, match="replace the input"):
+        Run("denoise", tmp_path / "in.zarr" / "layers" / "new.zarr", [tmp_path / "in.zarr"], {}, 0)

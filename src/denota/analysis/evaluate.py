@@ -188,6 +188,8 @@ def _fit_and_predict(model: Annotator, fold: Fold, batch: str | None) -> tuple[p
         "confidence": answers["confidence"].to_numpy(),
         "scored": fold.scored,
     }
+    if "sample" in fold.test.cells.obs:
+        cells["sample"] = fold.test.cells.obs["sample"].to_numpy(object)
     return pd.DataFrame(cells), seconds
 
 

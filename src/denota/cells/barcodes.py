@@ -9,6 +9,8 @@ import pandas as pd
 from denota.cells.cells import Cells
 from denota.cells.spelling import folded
 
+BEYOND_CHANCE = 0.2
+"""Two 10x runs share less than this of their barcodes."""
 _SUFFIX = re.compile(r"(?<=\D)\.\d+$")
 
 
@@ -21,38 +23,45 @@ def find_cells(barcodes: list[str], cells: Cells) -> tuple[np.ndarray, int]:
         for form in ("{0}_{1}", "{1}_{0}"):
             other = join_barcodes(list(map(form.format, cells.obs["sample"], own)), distinct)
             found, respelled = max((found, respelled), other, key=lambda join: (join[0] >= 0).sum())
-    samples = cells.obs.groupby("sample", observed=True).indices if "sample" in cells.obs else {"": np.arange(len(own))}
-    if poor := [rows for rows in samples.values() if (found[rows] < 0).mean() > 0.5]:
-        given = _parts(distinct)
-        if (
-            given.dropna()["affix"].nunique() == 1
-        ):  # the list is of one sample, and says by its number that it is another
-            given = given[~given["affix"].str.fullmatch(r"([-.]\d+)?")]
-        for rows in poor:
-            if (again := _by_affix(_parts([own[row] for row in rows])["core"], given)) is not None:
-                respelled += int(((again >= 0) & (again != found[rows])).sum())
-                found[rows] = again
+    if respelled or (found < 0).any():
+        samples = cells.obs["sample"].astype(str).to_numpy() if "sample" in cells.obs else ""
+        mended = _by_affix(_split(own).assign(sample=samples), _split(distinct), found)
+        found, respelled = mended, min(respelled + int((mended != found).sum()), int((mended >= 0).sum()))
     return np.append(first, -1)[found], respelled
 
 
-def _parts(barcodes: list[str]) -> pd.DataFrame:
-    """Each barcode's bases, and what is written around them. Those without bases are left out of any join."""
+def _split(barcodes: list[str]) -> pd.DataFrame:
+    """Each barcode's bases (`core`) and what is written around them (`affix`). Both are missing without bases."""
     parts = pd.Series(barcodes, dtype=object).str.extract(r"^(.*?)([ACGT]{12,})(.*)$")
-    return pd.DataFrame({"core": parts[1], "affix": (parts[0] + parts[2]).fillna("")})
+    return pd.DataFrame({"core": parts[1], "affix": parts[0] + parts[2]})
 
 
-def _by_affix(cores: pd.Series, given: pd.DataFrame) -> np.ndarray | None:
-    """The rows of one sample's cells in a list of several samples', each of which has a prefix or suffix of its own.
+def _by_affix(own: pd.DataFrame, given: pd.DataFrame, found: np.ndarray) -> np.ndarray:
+    """The join `found`, mended for a list of several samples, each of which has a prefix or suffix of its own.
 
-    Two runs share a few barcodes by chance, so the right sample is the one that shares far more than any other.
+    Two runs share a few barcodes by chance, so a sample's cells take rows only from affixes that share far more.
     """
-    shared = given["affix"][given["core"].isin(cores.dropna())].value_counts()
-    if not len(shared) or shared.iloc[0] < 5 * max(1, shared.iloc[1:2].sum()):
-        return None
-    sample = given[given["affix"] == shared.index[0]]
-    if shared.iloc[0] < min(len(sample), len(cores)) / 2:
-        return None
-    return np.append(sample.index, -1)[_unique_matches(cores.fillna("").tolist(), sample["core"].tolist())]
+    sizes, mended = given["affix"].value_counts(), found.copy()
+    # A list of one sample that differs from the data only by its number is of another lane.
+    unnumbered = given if len(sizes) > 1 else given[~given["affix"].fillna("").str.fullmatch(r"([-.]\d+)?")]
+    for rows in own.groupby(["sample", "affix"]).indices.values():
+        cores, joined = own["core"].iloc[rows], given["affix"].reindex(found[rows])
+        by_core = unnumbered["affix"][unnumbered["core"].isin(cores)]
+        if affixes := _sharing(joined, sizes, len(rows)) or _sharing(by_core, sizes, len(rows)):
+            offered = given[given["affix"].isin(affixes)]
+            again = np.append(offered.index, -1)[_unique_matches(cores.tolist(), offered["core"].tolist())]
+            mended[rows] = np.where(joined.isin(affixes), found[rows], again)
+    # Plates share their barcodes, so a row that two cells want stays with the one that it names, if either.
+    return np.where(pd.Index(mended).duplicated(keep=False) & (mended != found), -1, mended)
+
+
+def _sharing(matches: pd.Series, sizes: pd.Series, cells: int) -> list[str]:
+    """The affixes that have more `matches` among so many `cells` than chance would give."""
+    counts = matches.value_counts()
+    if not len(counts) or counts.iloc[0] < max(5, BEYOND_CHANCE * min(cells, sizes[counts.index[0]])):
+        return []
+    shares = counts / sizes[counts.index]
+    return list(shares.index[shares >= BEYOND_CHANCE * shares.iloc[0]])
 
 
 def join_barcodes(cells: Sequence[str], given: Sequence[str]) -> tuple[np.ndarray, int]:

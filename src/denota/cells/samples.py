@@ -58,6 +58,8 @@ def concatenate(samples: dict[str, Cells], name: str) -> Cells:
     matrix = _Stacked(bare, [union.get_indexer(key) for key in keys], (len(obs), len(var)))
     least = min(parts, key=lambda part: (CLOSENESS.index(part.values), part.scale == "counts"))
     line = f"{name}: joined {len(parts)} samples ({listing(samples)}), named in the column 'sample'."
+    if "sample_in_file" in obs:
+        line += " The files' own column of that name is now 'sample_in_file'."
     if partial := len(union) - int((every.value_counts() == len(parts)).sum()):
         line += f" {partial:,} genes are not in all of them, and are zero where they are missing."
     decisions = (*(line for part in parts for line in part.decisions), line)

@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
-        print("Interrupted. Nothing unfinished was kept.", file=sys.stderr)
+        print("Interrupted. Whatever was complete was kept, and nothing else.", file=sys.stderr)
         sys.exit(130)
 
 

@@ -13,6 +13,8 @@ KEY = "denoised"
 GENE_COLUMNS = ("held_out", "gain_over_neighbours", "gain_over_no_structure")
 # A gain counts when it is this many standard errors, and large enough for a user to notice.
 LEAST_ERRORS, LEAST_BITS = 3.0, 0.001
+# Fitting noise costs a model less than this. One that loses more was made for other cells.
+LEAST_HARM = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,12 @@ class Evidence:
                 return (
                     "Denoising does not help on this data with this model: plain neighbour averaging predicts held-out "
                     f"molecules {-lead:.3f} bits better. Use the observed counts or another method."
+                )
+            if _is_clear(-gain - LEAST_HARM, self.error_no_structure):
+                return (
+                    "Denoising does not help on this data with this model, which does not fit these cells: it predicts "
+                    f"held-out molecules {-gain:.3f} bits worse than their pooled profile and own counts do. Train the "
+                    "default method on them, or use the observed counts."
                 )
             return (
                 "Denoising does not help on this data: no structure was found that adds to each cell's own counts. The "

@@ -22,6 +22,7 @@ _FAULTS = (
     AssertionError,
     OverflowError,
     RuntimeError,
+    SyntaxError,
     csv.Error,
     pickle.UnpicklingError,
     zlib.error,
@@ -38,6 +39,8 @@ def blaming(name: object, what: str) -> Iterator[None]:
         yield
     except DenotaError:
         raise
+    except FileNotFoundError as error:
+        raise DenotaError(f"There is no file {error.filename or name}.") from None
     except PermissionError:
         raise DenotaError(f"There is no permission to read {name}.") from None
     except _FAULTS as error:

@@ -29,7 +29,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, pd.DataFrame):
         # anndata keeps the index under its name, which a column must therefore not have.
         name = None if value.index.name in value.columns or "/" in str(value.index.name) else value.index.name
-        columns = {key: _column(column) for key, column in _plain(dict(value.items())).items()}
+        given = _plain(dict(value.rename(columns={"_index": "index_"}).items()))  # a name that anndata reserves
+        columns = {key: _column(column) for key, column in given.items()}
         frame = pd.DataFrame(columns, index=pd.RangeIndex(len(value)))
         return frame.set_axis(pd.Index(_texts(value.index), dtype=object, name=name))
     if isinstance(value, pd.api.extensions.ExtensionArray) and pd.api.types.is_string_dtype(value.dtype):

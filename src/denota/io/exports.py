@@ -18,8 +18,10 @@ _ROWS_AT_ONCE = 64
 
 
 def write_cell_table(path: Path, cells: Cells, columns: np.ndarray, values: np.ndarray) -> None:
-    """A CSV with a row for each cell: `barcode`, then the genes at `columns`."""
+    """A CSV with a row for each cell: `barcode`, `sample` if barcodes repeat, then the genes at `columns`."""
     table = pd.DataFrame(values, cells.obs.index.rename("barcode"), cells.gene_names[columns], copy=False)
+    if not table.index.is_unique and "sample" in cells.obs:
+        table.insert(0, "sample", cells.obs["sample"].array, allow_duplicates=True)
     write_table(table, path, index=True)
 
 
@@ -40,7 +42,10 @@ def write_tenx(folder: Path, cells: Cells, columns: np.ndarray, blocks: Iterable
     matrix, features, barcodes = (folder / name for name in TENX_FILES)
     genes = zip(cells.var.index[columns], cells.gene_names[columns], strict=True)
     features.write_bytes(_packed("".join(f"{name}\t{symbol}\tGene Expression\n" for name, symbol in genes)))
-    barcodes.write_bytes(_packed("".join(f"{barcode}\n" for barcode in cells.obs.index)))
+    names = cells.obs.index
+    if not names.is_unique and "sample" in cells.obs:  # as Seurat's `merge` names them
+        names = cells.obs["sample"].astype(str) + "_" + names
+    barcodes.write_bytes(_packed("".join(f"{name}\n" for name in names)))
     entries = 0
     with matrix.open("wb") as file:
         file.write(_header(len(columns), cells.n_cells, entries))

@@ -13,6 +13,7 @@ from denota.cells.matrix import MemoryMatrix
 from denota.cells.source import Source
 from denota.errors import DenotaError, listing
 from denota.io.archives import unpack
+from denota.io.atomic import is_result
 from denota.io.damage import blaming
 from denota.io.formats import is_zarr
 from denota.io.formats.matrix_market import is_matrix, lacks_matrix, matrix_beside
@@ -123,8 +124,8 @@ def _in_folder(folder: Path, options: ReadOptions, stack: ExitStack, depth: int)
         # STARsolo and kallisto put partial counts beside the whole.
         whole = [matrix for matrix in matrices if matrix.name.startswith("matrix.mtx")][:1]
         # A GEO series may give some of its samples in another format. Any other file is made from these matrices.
-        given = {_accession(matrix) for matrix in matrices}
-        others = [] if None in given else [file for file in _filtered(files) if _accession(file) not in {None, *given}]
+        taken = {_accession(matrix) for matrix in matrices}
+        others = [] if None in taken else [file for file in _filtered(files) if _accession(file) not in {None, *taken}]
         found = [sample for file in others for sample in _find(file, options, stack, depth - 1)]
         return [*(Sample(matrix, str(matrix)) for matrix in whole or _filtered(matrices)), *found]
     for name in _CELL_RANGER:
@@ -135,23 +136,26 @@ def _in_folder(folder: Path, options: ReadOptions, stack: ExitStack, depth: int)
         genome = choose_genome([entry.name for entry in folders], options.genome, str(folder))
         found = _find(folder / genome, options, stack, depth - 1)
         return [replace(sample, notes=(f"reading the genome {genome} (--genome).",)) for sample in found]
-    inputs = [entry for entry in _filtered(sorted({*files, *folders})) if not _is_result(entry)] or files
-    inner = [sample for entry in inputs for sample in _find(entry, options, stack, depth - 1)]
-    tables = [entry for entry in entries if _TABLES.search(entry.name)] if depth >= _DEPTH - 2 else []
-    return inner or [sample for table in tables for sample in _find(table, options, stack, depth - 1)]
+    inner = [
+        sample for entry in _filtered(sorted({*files, *folders})) for sample in _find(entry, options, stack, depth - 1)
+    ]
+    if given := _without_results(inner):
+        return given
+    tables = (
+        [entry for entry in entries if _TABLES.search(entry.name) and not is_result(entry)]
+        if depth >= _DEPTH - 2
+        else []
+    )
+    return [sample for table in tables for sample in _find(table, options, stack, depth - 1)] or inner
+
+
+def _without_results(samples: list[Sample]) -> list[Sample]:
+    """denota's own results hold another sample's cells again."""
+    return [sample for sample in samples if not is_result(sample.path)]
 
 
 def _accession(path: Path) -> str | None:
     return match[0] if (match := re.match(r"GSM\d+", path.name)) else None
-
-
-def _is_result(path: Path) -> bool:
-    """Whether denota wrote this file or folder, which then holds another sample's cells again."""
-    return (
-        (path / "run.json").is_file()
-        if path.is_dir() and not is_zarr(path)
-        else path.with_suffix(".run.json").is_file()
-    )
 
 
 def _filtered(paths: list[Path]) -> list[Path]:

@@ -33,12 +33,24 @@ def read_label_table(path: Path, cells: Cells, column: str | None) -> tuple[list
     barcodes = unguard(table.pop(key))
     samples = next((name for name in table if _SAMPLE_HEADING.fullmatch(_key(name)) and name != column), None)
     column = _label_column(table, column, path)
-    if samples is not None:
+    if barcodes == cells.obs.index.tolist():
+        _check_order(table.drop(columns=column), cells, path)
+    elif samples is not None:
         joined = [f"{sample}_{barcode}" for sample, barcode in zip(unguard(table[samples]), barcodes, strict=True)]
+        plain, by_sample = ((find_cells(names, cells)[0] >= 0).sum() for names in (barcodes, joined))
         known = "sample" in cells.obs and table[samples].isin(cells.obs["sample"].unique()).any()
-        needed = len(set(joined)) > len(set(barcodes)) and barcodes != cells.obs.index.tolist()
-        barcodes = joined if known or needed else barcodes
+        barcodes = joined if known or by_sample >= plain else barcodes
     return barcodes, _typed(unguard(table[column])), column
+
+
+def _check_order(table: pd.DataFrame, cells: Cells, path: Path) -> None:
+    """Repeated barcodes are told apart by their order alone, so the columns of samples must not say otherwise."""
+    for name in [] if cells.obs.index.is_unique else table.columns.intersection(cells.obs.columns):
+        given, own = _typed(unguard(table[name])), as_groups(cells.obs[name])
+        if given.categories.equals(own.categories) and (given.codes != own.codes).any():
+            raise DenotaError(
+                f"Barcodes repeat in {cells.name}, and {path} lists them in another order of {name!r}. Sort it alike."
+            )
 
 
 def _table(rows: list[list[str]], path: Path, cells: Cells) -> tuple[pd.DataFrame, str]:
@@ -48,6 +60,8 @@ def _table(rows: list[list[str]], path: Path, cells: Cells) -> tuple[pd.DataFram
     # By the cells found in each column. Repeated barcodes count too, as a sample column may yet tell them apart.
     varied = [column for column in grid if grid[column].nunique() > len(grid) / 50]
     hits = {column: _rows_with_cells(unguard(grid[column]), cells) for column in varied}
+    if not any(map(len, hits.values())) and (samples := [at for at in grid if _is_sample_column(grid[at])]):
+        hits = {column: _rows_with_cells(list(grid[samples[0]] + "_" + grid[column]), cells) for column in varied}
     key = max(hits, key=lambda column: len(hits[column]), default=None)
     if key is None or not len(hits[key]):
         raise DenotaError(
@@ -63,6 +77,10 @@ def _table(rows: list[list[str]], path: Path, cells: Cells) -> tuple[pd.DataFram
             )
     names = [name if name and name not in header[:at] else f"column {at + 1}" for at, name in enumerate(header)]
     return grid.iloc[start:].set_axis(names, axis=1), names[key]
+
+
+def _is_sample_column(fields: pd.Series) -> bool:
+    return any(_SAMPLE_HEADING.fullmatch(_key(field)) for field in fields.head(10))
 
 
 def _rows_with_cells(texts: list[str], cells: Cells) -> np.ndarray:

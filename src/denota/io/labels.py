@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from denota.cells.barcodes import find_cells
+from denota.cells.barcodes import BEYOND_CHANCE, find_cells
 from denota.cells.cells import Cells
 from denota.cells.groups import as_groups
 from denota.errors import DenotaError, listing
@@ -76,6 +76,8 @@ def _from_name(source: str | PathLike[str], cells: Cells, column: str | None, fl
     if isfile(path := Path(source).expanduser()):  # noqa: PTH113 (pathlib's raises on a name too long for a file)
         with blaming(path, "as a table of labels"):
             return _from_table(path, cells, column)
+    if str(source) in cells.obs:
+        raise DenotaError(f"--label-column picks a column of a label file, and {str(source)!r} is a column already.")
     candidates = label_candidates(cells) or list(cells.obs.columns)
     raise DenotaError(
         f"{flag}: {str(source)!r} is neither a file nor a column of {cells.name}. "
@@ -100,8 +102,7 @@ def _joined(barcodes: list[str], given: pd.Categorical, cells: Cells, name: str)
         return Labels(given)
     rows, respelled = find_cells(barcodes, cells)
     found = int((rows >= 0).sum())
-    # Any two 10x runs share a few barcodes by chance.
-    if found <= 0.2 * min(len(barcodes), cells.n_cells):
+    if found <= BEYOND_CHANCE * min(len(barcodes), cells.n_cells):
         raise DenotaError(
             f"Only {found:,} of the {cells.n_cells:,} cells of {cells.name} ({listing(cells.obs.index, 3)}) are among "
             f"the {len(barcodes):,} barcodes of {name} ({listing(barcodes, 3)}). Are they of the same sample?"

@@ -18,6 +18,8 @@ _DESCRIPTION = re.compile(
     rf"{TOTAL.pattern}|id|index|Unnamed: 0|start|end|(gene.?)?length|chr(om(osome)?)?|strand"
     r"|labels?|cell.?types?|class|batch|(\w+[_.])?clusters?|leiden|louvain|orig.ident"
     r"|n(Count|Feature)_\w+|nUMI|nGene|n_(counts|genes)\w*|total_counts\w*|percent[._]\w+|pct_counts\w+"
+    r"|\w+_snn_res\.[\d.]+|(X_)?(umap|t.?sne)_?\d+|(X_)?pca?_\d+|(S|G2M)[._]score|age|donor|patient|replicate"
+    r"|n_cells\w*|(base)?means?(_counts)?"
 )
 _MOST_FIELDS = 100_000
 
@@ -57,6 +59,8 @@ def find_layout(lines: list[str], path: Path) -> Layout:
     values = [column for column, name in enumerate(header) if _holds_values(column, name, data)]
     if not values:
         raise DenotaError(f"{path} is not a table of counts: none of its columns ({listing(header)}) holds them.")
+    if len(values) == 1 and len(header) == 3 and any(len({row[at] for row in data}) < len(data) / 2 for at in (0, 1)):
+        raise DenotaError(f"{path} has a row for each pair of cell and gene. Save it with a column for each cell.")
     pad = [""] * (names is not None and header[1:] == _trimmed(names))
     descriptions = [row if len(row) >= len(header) else pad + row for row in above if row is not names]
     descriptions = [row for row in descriptions if len(row) >= len(header)]
@@ -108,7 +112,7 @@ def _header(names: list[str], data: list[list[str]], path: Path) -> list[str]:
 
 
 def _holds_values(column: int, name: str, data: list[list[str]]) -> bool:
-    if not name or ((column < 8 or not name[-1].isdigit()) and _is_heading(name)):
+    if not name or ((column < 8 or not name[-1].isdigit() or "_" in name) and _is_heading(name)):
         return False
     fields = [row[column] for row in data[:12] if row[column] not in _MISSING]
     numbers = sum(field == "0" or _NUMBER.fullmatch(field) is not None for field in fields)

@@ -11,7 +11,7 @@ from datetime import date
 from itertools import chain
 from pathlib import Path
 
-from denota.errors import DenotaError
+from denota.errors import DenotaError, listing
 from denota.io.streams import first_bytes, is_zip, open_bytes, probe_expansion, zip_members
 
 MAX_LINE = 64 * 2**20
@@ -76,8 +76,19 @@ def _sheet_lines(path: Path) -> Iterator[list[str]]:
             sheet.reset_dimensions()  # many programs state them wrongly
             sheets.append([[_cell_text(value) for value in row] for row in sheet.iter_rows(values_only=True)])
     rows = max(sheets, key=lambda rows: sum(len(row) - row.count("") for row in rows))
+    alike = [sheet.title for sheet, other in zip(book.worksheets, sheets, strict=True) if _are_alike(rows, other)]
+    if len(alike) > 1:
+        raise DenotaError(f"{path} has several tables, in the sheets {listing(alike)}. Save each as a file of its own.")
     width = max(map(len, rows), default=0)
     yield ["\t".join(row + [""] * (width - len(row))) for row in rows]
+
+
+def _are_alike(first: list[list[str]], second: list[list[str]]) -> bool:
+    """Whether two sheets have one header, or one list of names and much the same width, as two samples' would."""
+    if min(len(first), len(second)) < 5:
+        return False
+    same_names = [row[:1] for row in first[1:]] == [row[:1] for row in second[1:]]
+    return (first[0] == second[0] and any(first[0])) or (same_names and len(second[-1]) > max(3, len(first[-1]) / 5))
 
 
 def _cell_text(value: object) -> str:

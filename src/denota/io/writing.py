@@ -113,6 +113,12 @@ def write_copy(cells: Cells, path: Path) -> Copy:
         else:
             _write_counts(cells, root)
     warning = f"The copy lacks {listing(lost)} of {cells.name}, which this version of anndata cannot read."
+    if cells.source is None:
+        return Copy(
+            path,
+            cells,
+            (f"The copy of {cells.name} holds the samples' counts and their tables of cells and genes alone.",),
+        )
     return Copy(path, cells, (warning,) if lost else ())
 
 

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from denota.io.atomic import check_output, staging
+from denota.io.atomic import check_output, recorded_outputs, staging
 from denota.version import __version__
 
 if TYPE_CHECKING:
@@ -72,21 +72,15 @@ class Run:
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """The folder in which to write the results. Enter it before slow work: that proves that it can be written."""
-        earlier = self._earlier_outputs()
+        earlier = recorded_outputs(self._record)
         with staging(self.folder) as stage:
             yield stage
             self._written = sorted(entry.name for entry in stage.iterdir())
             (stage / self._record.name).write_text(json.dumps(self.record(), indent=2, default=str))
         # What an earlier run left and this one did not replace would pass for part of this result.
         stale = [path for path in self._results if path.name in earlier and path.name not in self._written]
-        for path in [*stale, *self._report]:
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-
-    def _earlier_outputs(self) -> list[str]:
-        try:
-            return json.loads(self._record.read_text())["outputs"]
-        except (OSError, ValueError, KeyError, TypeError):
-            return []
+        for path in [*stale, *(self._report if earlier else [])]:
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
 
     def report(self, page: "Page") -> None:
         """Write report.html and its figures."""

@@ -29,6 +29,11 @@ def is_matrix(path: Path) -> bool:
     return _MATRIX.fullmatch(path.name) is not None
 
 
+def in_triplet(path: Path) -> bool:
+    """Whether `path` is a matrix, or a list of names beside one."""
+    return is_matrix(path) or (path.is_file() and matrix_beside(path) is not None)
+
+
 def matrix_beside(path: Path) -> Path | None:
     """The matrix that a list of barcodes or genes belongs to, if `path` is such a list."""
     if names := _NAMES.fullmatch(path.name):
