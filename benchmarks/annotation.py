@@ -96,12 +96,13 @@ def paper(data, seed):
         yield {"task": name, **scores(pd.concat(tables).astype({"best_guess": str}).assign(known=True))}
 
 
-def novelty(data, seed, tasks=None):
+def novelty(data, seed, tasks=None, sizes=None):
     for first, second, types in tasks or suite.tasks(data)["novelty"]:
         reference, query = suite.shared_genes(read(data, first), read(data, second))
         for withheld in types:
             task = f"{first} → {second} without {withheld}"
-            table = predict(fit(task, reference[reference.obs["cell_type"] != withheld].copy(), seed), query)
+            model = fit(task, reference[reference.obs["cell_type"] != withheld].copy(), seed)
+            table = predict(model, query if sizes is None else draw(query, [[withheld], model.types_], sizes, seed))
             new, known = table[table["truth"] == withheld], table[table["known"]]
             yield {
                 "task": task,
@@ -110,6 +111,21 @@ def novelty(data, seed, tasks=None):
                 "known_unknown": (known["label"] == "Unknown").mean(),
                 "withheld_cells": len(new),
             }
+
+
+def draw(query, groups, sizes, seed):
+    """So many cells of each group of types."""
+    rng = np.random.default_rng(seed)
+    rows = [rng.permutation(np.flatnonzero(query.obs["cell_type"].isin(types))) for types in groups]
+    return query[np.concatenate([own[:size] for own, size in zip(rows, sizes, strict=True)])].copy()
+
+
+def mostly_novel(data, seed):
+    return novelty(data, seed, sizes=(200, 40))
+
+
+def small_novel(data, seed):
+    return novelty(data, seed, sizes=(15, 85))
 
 
 def further_novelty(data, seed):
@@ -171,7 +187,10 @@ def show(title, rows):
 
 SUITES = {
     function.__name__.replace("_", "-"): function
-    for function in (transfer, saved_model, paper, novelty, refinement, audit, further, further_novelty, broad, sealed)
+    for function in (
+        *(transfer, saved_model, paper, refinement, audit, further, broad),
+        *(novelty, further_novelty, mostly_novel, small_novel, sealed),
+    )
 }
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The default method: what it promises beyond the contract of every method."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -289,3 +291,23 @@ def test_clusters_come_from_cell_ranger_s_table(model, tmp_path):
 
 def test_several_objects_are_several_samples(model):
     assert model.predict([simulate(40, seed=1), simulate(50, seed=2)])["sample"].tolist() == ["0"] * 40 + ["1"] * 50
+
+
+def test_genes_that_were_filled_with_zeros_count_as_missing(model):
+    query = simulate(seed=1)
+    lost = np.isin(query.var_names, model.genes_[::3])
+    zeroed = query.copy()
+    zeroed.X = csr_matrix(query.X.toarray() * ~lost)
+    with warnings.catch_warnings(action="ignore", category=DenotaWarning):
+        assert_allclose(model.predict_proba(zeroed), model.predict_proba(query[:, ~lost]), atol=1e-4)
+    assert f"took {lost.sum()} genes that are zero throughout" in " ".join(model.annotate(zeroed).decisions)
+    assert "zero throughout" not in " ".join(model.annotate(query).decisions)
+
+
+@pytest.mark.parametrize(("new", "known"), [(8, 52), (200, 30)])
+def test_a_new_type_is_found_in_a_small_query_and_where_it_is_the_commonest(model, new, known):
+    query = simulate(1000, types=5, seed=1)
+    is_new = (query.obs["cell_type"] == "type 4").to_numpy()
+    table = model.annotate(query[[*np.flatnonzero(is_new)[:new], *np.flatnonzero(~is_new)[:known]]]).cells
+    assert (table["status"].iloc[:new] == "novel").mean() > 0.8
+    assert table["label"].iloc[new:].tolist() == query.obs["cell_type"][~is_new].iloc[:known].tolist()

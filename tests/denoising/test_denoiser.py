@@ -280,3 +280,8 @@ def test_results_from_raw_reach_the_right_genes_of_x(adata):
     del part.var["gene_ids"]
     with pytest.warns(DenotaWarning, match="no match, or several: 'renamed'"):
         denota.denoise(part)
+
+
+def test_a_model_of_other_cells_is_blamed_and_not_the_data(model):
+    other = from_counts(np.random.default_rng(1).poisson(true_means(seed=1)[:, ::-1]))
+    assert "with this model" in model.assess(other).verdict

@@ -1,5 +1,6 @@
 """All that the first phase of prediction learns from a sample of cells, and how it bears on any one cell."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -28,6 +29,8 @@ class Adaptation:
     """The mean probabilities (neighbourhoods, types) of each neighbourhood."""
     rarity: np.ndarray
     """Near 1 for a type that the networks seldom call with confidence, and near 0 for a common one."""
+    boost: float
+    """The log of how much refinement widens a typical cell's lead over its second type."""
 
     @classmethod
     def fit(
@@ -38,10 +41,12 @@ class Adaptation:
         space = QuerySpace.fit(roots)
         positions, neighbourhoods = space.locate(roots)
         refinement, logits = fit_refinement(networks, counts, roots, positions, reference, shift)
-        company = group_means(softmax(refinement.combine(logits, positions)), neighbourhoods, len(space.centres))
+        refined = refinement.combine(logits, positions)
+        company = group_means(softmax(refined), neighbourhoods, len(space.centres))
         alone = softmax(logits)
         shares = np.bincount(alone.argmax(axis=1), alone.max(axis=1) ** 4, logits.shape[1]) / len(logits)
-        state = cls(space, refinement, company, (1 / (1 + (shares / RARE) ** 4)).astype(np.float32))
+        rarity = (1 / (1 + (shares / RARE) ** 4)).astype(np.float32)
+        state = cls(space, refinement, company, rarity, math.log(_lead(refined) / _lead(logits)))
         return state, state.evidence(logits, cell_totals(counts), positions, neighbourhoods), neighbourhoods
 
     def evidence(
@@ -53,3 +58,7 @@ class Adaptation:
         alone = softmax(logits)
         standing = (alone.max(axis=1) * self.rarity[alone.argmax(axis=1)])[:, None]
         return Evidence(self.refinement.combine(logits, positions), depths, company + standing * (alone - company))
+
+
+def _lead(logits: np.ndarray) -> float:
+    return float(np.median(np.diff(np.sort(logits, axis=1)[:, -2:]))) + 0.1

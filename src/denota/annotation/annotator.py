@@ -259,7 +259,11 @@ class Annotator:
             result.decisions.append(
                 "The model holds no reference cells, so confidence is not calibrated to this query."
             )
-        for cells, match in zip(samples.values(), matches.values(), strict=True):
-            result.decisions += [*cells.decisions, *match.decisions]
-            result.warnings += review.gene_warnings(self.arrays_, self.types_, match.found, cells)
+        for cells, match, part in zip(samples.values(), matches.values(), parts, strict=True):
+            result.decisions += [
+                *cells.decisions,
+                *match.decisions,
+                *review.zero_filled(match.found, part.found, cells),
+            ]
+            result.warnings += review.gene_warnings(self.arrays_, self.types_, part.found, cells)
         return result

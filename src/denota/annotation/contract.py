@@ -115,7 +115,7 @@ class Abilities:
     """Wants `Query.sample`."""
     embeds: bool = False
     calibrates: bool = False
-    """Its scorer has a `replay`: a `Replay`, or None for a model that holds no reference cells."""
+    """Its scorer has the `replay` and the `found` of an `Outcome`."""
     side_by_side: bool = False
     """Its scorer's operations are small, so on the CPU it runs inside `own_threads`."""
     resumes: bool = False

@@ -9,6 +9,7 @@ from denota.annotation.adaptation import Adaptation
 from denota.annotation.calibration import Calibration, Evidence, thin_to
 from denota.annotation.contract import Block, Query, Replay, Scores
 from denota.annotation.ensemble import Ensemble, roots_of
+from denota.annotation.missing_genes import measured_genes
 from denota.annotation.novelty import NOVEL
 from denota.annotation.platform_factors import ReferenceSummary
 from denota.annotation.states import BroadNovelty
@@ -28,6 +29,8 @@ class EnsembleScorer:
     embedding: tuple[np.ndarray, np.ndarray]
     """The centre and the axes that shorten the members' codes."""
     novelty: BroadNovelty
+    found: np.ndarray
+    """The model's genes that the query has measured."""
     fewest_genes: float
     calibration: Calibration
     adaptation: Adaptation | None = None
@@ -58,11 +61,14 @@ class EnsembleScorer:
 
 def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runtime) -> EnsembleScorer:
     """Fit all that depends on the query: refinement and neighbourhoods from its sample, then calibration."""
+    if query.sample is not None:
+        query = replace(query, found=measured_genes(query.sample.counts, arrays["type_means"], query.found))
     reference = ReferenceSummary(arrays["type_means"] * query.found, arrays["prior"], int(arrays["cells"]))
     scorer = EnsembleScorer(
         Ensemble.load(arrays, query.found, runtime.accelerator),
         (arrays["embedding.centre"], arrays["embedding.axes"]),
         BroadNovelty.load(arrays, query.found),
+        query.found,
         fewest_genes=float(np.clip(arrays["fewest_genes"] * query.found.mean() / 4, 1, 10)),
         calibration=Calibration(*arrays["calibration"].tolist()),
     )
@@ -114,10 +120,13 @@ def _calibrate(
         return scorer.ensemble.run_held_out(roots, folds)
 
     if scorer.adaptation is None or len(truth) < FEWEST_TO_REFINE:
-        evidence = Evidence(networks(roots_of(counts)), cell_totals(counts))
+        evidence, lacking = Evidence(networks(roots_of(counts)), cell_totals(counts)), 0.0
     else:
-        evidence = Adaptation.fit(networks, counts, reference, scorer.adaptation.refinement.shift)[1]
+        replayed, evidence, _ = Adaptation.fit(networks, counts, reference, scorer.adaptation.refinement.shift)
+        # A small query, or one of a single type, gains less from its structure, so there is less to take back.
+        lacking = max(0.0, replayed.boost - scorer.adaptation.boost)
     weights = proportions[truth] / np.bincount(truth)[truth]
     weights *= weights.sum() / (weights @ weights)  # they now add up to the effective number of cells
     calibration = Calibration.fit(evidence, truth, weights)
-    return replace(scorer, calibration=calibration, replay=Replay(truth, calibration(evidence).argmax(axis=1), weights))
+    replay = Replay(truth, calibration(evidence).argmax(axis=1), weights)
+    return replace(scorer, calibration=replace(calibration, level=calibration.level + lacking), replay=replay)

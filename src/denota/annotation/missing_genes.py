@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
-from denota.annotation.arrays import unit_length
-from denota.cells.arithmetic import principal_axes
+from denota.annotation.arrays import unit_length, unit_sum
+from denota.cells.arithmetic import gene_totals, principal_axes
 from denota.io.model_file import Arrays
 
 FACTORS = 48
@@ -24,6 +25,21 @@ def fit_factors(roots: np.ndarray) -> Arrays:
     loadings = axes * np.sqrt(np.square(values @ axes).mean(axis=0))
     unexplained = (squares / scale**2 - np.vecdot(loadings, loadings)).clip(min=0)
     return {"factors.loadings": loadings * scale[:, None], "factors.noise": (unexplained + PLATFORM_NOISE) * scale**2}
+
+
+def measured_genes(sample: csr_matrix, type_means: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """`found`, less the genes that are zero throughout if those were filled in, as an outer join or a probe set does.
+
+    That shows in the genes that every type has: several are wholly absent. In another tissue more would be faint, and
+    no type would keep as much of its markers.
+    """
+    totals, profiles = gene_totals(sample), unit_sum(type_means * found)
+    least = totals.sum() * profiles.min(axis=0)
+    shares = totals[least >= 20] / least[least >= 20]
+    if (shares == 0).sum() < 3 * max(1, ((shares > 0) & (shares < 0.1)).sum()):
+        return found
+    markers_left = unit_sum(np.square(profiles - profiles.min(axis=0)) / (profiles + 1e-12)) @ (totals > 0)
+    return found & (totals > 0) if markers_left.max() >= (shares > 0).mean() / 2 else found
 
 
 @dataclass(frozen=True, eq=False)

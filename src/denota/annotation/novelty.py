@@ -23,8 +23,7 @@ MARKERS = 60
 """How many markers a single cell is judged on."""
 ALLOWANCE_ALONE, ALLOWANCE_IN_COMPANY = 0.15, 0.35
 """What one cell may miss by chance. It may miss more where its neighbours vouch for it."""
-ALLOWANCE_OF_PLATFORM = 0.38
-"""The most that a change of platform can excuse."""
+HOUSEKEEPING_GENES = 40
 SURPLUS_WEIGHT = 0.2
 SHARPNESS = 15
 DOUBT = 0.5
@@ -54,7 +53,8 @@ class Novelty:
     @classmethod
     def _of_levels(cls, weights: np.ndarray, levels: np.ndarray) -> Self:
         baseline = np.quantile(np.log1p(levels), 0.25, axis=0).astype(np.float32)
-        return cls(weights, levels, baseline, np.argsort(baseline - np.log1p(levels), axis=1)[:, :MARKERS])
+        rise, worth = _rise(np.log1p(levels), baseline)
+        return cls(weights, levels, baseline, np.argsort(-rise * worth, axis=1)[:, :MARKERS])
 
     def adapt(
         self, counts: csr_matrix, probabilities: np.ndarray, neighbourhoods: np.ndarray, centres: np.ndarray
@@ -77,17 +77,34 @@ class Novelty:
         missing -= min(np.quantile(missing[neighbourhoods], 0.25), 0.3) / 2
 
         # Genes far above the type's level count too, by how far they exceed those of the type's plainest cells.
-        surplus = np.sort(np.log1p(pooled) - expected, axis=1)[:, -5:].mean(axis=1)
+        surplus = _surplus(np.log1p(pooled), expected, 5)
         of_cells, types_of_cells = surplus[neighbourhoods], types[neighbourhoods]
         for code in np.unique(types_of_cells):
             surplus[types == code] -= np.quantile(of_cells[types_of_cells == code], 0.1)
-        # In a foreign tissue every type lacks the same genes, which the factors would put down to the platform.
-        unexcused = _missing(observed, np.log1p(mixtures @ self.levels), self.baseline) - ALLOWANCE_OF_PLATFORM
-        scores = np.maximum(missing + SURPLUS_WEIGHT * surplus, unexcused)
+        scores = np.maximum(
+            missing + SURPLUS_WEIGHT * surplus, self._outright(pooled, observed, mixtures, members, factors)
+        )
 
         # Where one neighbourhood ends is arbitrary, so each borrows from those that lie in nearly its direction.
         closeness = unit_sum(np.exp(SHARPNESS * (centres @ centres.T - 1)) * members)
         return replace(adapted, shared=(closeness @ scores).astype(np.float32))
+
+    def _outright(
+        self, pooled: np.ndarray, observed: np.ndarray, mixtures: np.ndarray, members: np.ndarray, factors: np.ndarray
+    ) -> np.ndarray:
+        """Each neighbourhood's novelty against the reference alone, for a query whose usual cells are themselves new.
+
+        Their missing markers would pass for the platform's doing. So only the genes that all types share may show
+        how different the platform is, and with that how much may be missing.
+        """
+        breadth = self.baseline / (np.log1p(self.levels).max(axis=0) + 1e-3)
+        shared, plain = np.argsort(-breadth * (self.baseline > 0.3))[:HOUSEKEEPING_GENES], mixtures @ self.levels
+        shares = members / members.sum()
+        logs = np.log((shares @ pooled[:, shared] + 0.1) / (shares @ plain[:, shared] + 0.1))
+        allowed = min(0.53 + 0.5 * np.abs(logs - np.median(logs)).mean(), 0.9)
+        missing = _missing(observed, np.log1p(plain * factors**breadth), self.baseline)
+        # Steeply, so that it says nothing of cells that are well within the allowance.
+        return NOVEL + 3 * (missing + 0.07 * _surplus(np.log1p(pooled), np.log1p(plain), 10) - allowed)
 
     def __call__(
         self, counts: csr_matrix, roots: np.ndarray, best: np.ndarray, neighbourhoods: np.ndarray | None
@@ -101,10 +118,24 @@ class Novelty:
         return np.maximum(0.95 * self.shared[neighbourhoods] + 0.05 * own, own - ALLOWANCE_IN_COMPANY)
 
 
-def _missing(observed: np.ndarray, expected: np.ndarray, baseline: np.ndarray) -> np.ndarray:
-    """The share of the rise from `baseline` to `expected` that is not observed, with large rises weighing most."""
+def _rise(expected: np.ndarray, baseline: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far each gene stands above its baseline, and its worth as a marker.
+
+    That is little for a gene that all types have, such as a ribosomal one, which a protocol can lose wholesale.
+    """
     rise = (expected - baseline).clip(min=0)
-    return np.vecdot(rise**2, (expected - observed).clip(min=0)) / np.vecdot(rise**2, rise).clip(min=1e-6)
+    return rise, np.square(rise * rise / (expected + 1e-3))
+
+
+def _missing(observed: np.ndarray, expected: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    """The share of the rise from `baseline` to `expected` that is not observed, with the best markers weighing most."""
+    rise, worth = _rise(expected, baseline)
+    return np.vecdot(worth, (expected - observed).clip(min=0)) / np.vecdot(worth, rise).clip(min=1e-6)
+
+
+def _surplus(observed: np.ndarray, expected: np.ndarray, genes: int) -> np.ndarray:
+    """The mean excess of the few genes that have most."""
+    return np.sort(observed - expected, axis=1)[:, -genes:].mean(axis=1)
 
 
 def _platform(observed: np.ndarray, expected: np.ndarray, types: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Both phases of prediction for one data set."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -43,6 +43,13 @@ class Prediction:
         return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
 
 
+class Outcome(NamedTuple):
+    prediction: Prediction
+    replay: Replay | None
+    found: np.ndarray
+    """The model's genes that the method took as measured."""
+
+
 @dataclass(frozen=True, eq=False)
 class _BlockPredictor:
     """The second phase, as it runs in this process or on a worker."""
@@ -80,7 +87,7 @@ def predict_cells(
     per_cell: bool,
     embed: bool,
     client: Any,
-) -> tuple[Prediction, Replay | None]:
+) -> Outcome:
     """Fit a state to a sample of `cells`, then score every block with it."""
     sample, side_by_side = None, method.abilities.side_by_side and runtime.accelerator is None
     real = None if per_cell else find_cells_among_droplets(cells)
@@ -103,4 +110,6 @@ def predict_cells(
     prediction = Prediction.join([part for _, part in blocks])
     if real is not None:
         prediction.status[~real] = STATUSES.index("low_counts")
-    return prediction, scorer.replay if method.abilities.calibrates else None
+    if method.abilities.calibrates:
+        return Outcome(prediction, scorer.replay, scorer.found)
+    return Outcome(prediction, None, match.found)

@@ -31,7 +31,8 @@ class QuerySpace:
         scale = (np.square(values).mean(axis=0) + 0.05 / (MEAN_SQUARE * len(centre))) ** -0.5
         values *= scale
         axes = principal_axes(values, min(COMPONENTS, len(roots) // 5))
-        count = min(MOST_NEIGHBOURHOODS, len(roots) // NEIGHBOURHOOD_CELLS)
+        # A small query gets smaller ones, or a handful of new cells could never have one of their own.
+        count = min(MOST_NEIGHBOURHOODS, max(len(roots) // NEIGHBOURHOOD_CELLS, min(len(roots) // 7, 20)))
         return cls(scale[:, None] * axes, (centre * scale) @ axes, _spherical_means(unit_length(values @ axes), count))
 
     def locate(self, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

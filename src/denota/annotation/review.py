@@ -36,6 +36,12 @@ def gene_warnings(arrays: Arrays, types: list[str], found: np.ndarray, cells: Ce
     return lines
 
 
+def zero_filled(named: np.ndarray, measured: np.ndarray, cells: Cells) -> list[str]:
+    count = (named & ~measured).sum()
+    line = f"{cells.name}: took {count:,} genes that are zero throughout as not measured, since some are in every type."
+    return [line] if count else []
+
+
 def status_warnings(cells: pd.DataFrame) -> list[str]:
     shares = cells["status"].value_counts(normalize=True)
     doubts = [

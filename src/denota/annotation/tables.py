@@ -4,26 +4,25 @@ import numpy as np
 import pandas as pd
 
 from denota.annotation import review
-from denota.annotation.contract import Replay
-from denota.annotation.prediction import STATUSES, SURE, UNKNOWN, Prediction
+from denota.annotation.prediction import STATUSES, SURE, UNKNOWN, Outcome, Prediction
 from denota.annotation.results import Annotation
 from denota.cells.cells import Cells
 from denota.cells.genes import GeneMatch
 
 
 def tabulate(
-    parts: list[tuple[Prediction, Replay | None]],
+    parts: list[Outcome],
     samples: dict[str, Cells],
     matches: dict[str, GeneMatch],
     types: list[str],
 ) -> Annotation:
-    prediction = Prediction.join([part for part, _ in parts])
+    prediction = Prediction.join([part.prediction for part in parts])
     first, *others = (cells.obs.index for cells in samples.values())
     table = _cell_table(prediction, types, first.append(others))
     if others:
         sizes = [cells.n_cells for cells in samples.values()]
         table["sample"] = pd.Categorical.from_codes(np.repeat(range(len(sizes)), sizes), list(samples))
-    replays = [replay for _, replay in parts if replay is not None]
+    replays = [part.replay for part in parts if part.replay is not None]
     return Annotation(
         table,
         pd.DataFrame(prediction.probabilities, table.index, types, copy=False),
