@@ -31,7 +31,7 @@ def measured_genes(sample: csr_matrix, type_means: np.ndarray, found: np.ndarray
     """`found`, less the genes that are zero throughout if those were filled in, as an outer join or a probe set does.
 
     That shows in the genes that every type has: several are wholly absent. In another tissue more would be faint, and
-    no type would keep as much of its markers.
+    most types would lose far more of their markers.
     """
     totals, profiles = gene_totals(sample), unit_sum(type_means * found)
     least = totals.sum() * profiles.min(axis=0)
@@ -39,7 +39,7 @@ def measured_genes(sample: csr_matrix, type_means: np.ndarray, found: np.ndarray
     if (shares == 0).sum() < 3 * max(1, ((shares > 0) & (shares < 0.1)).sum()):
         return found
     markers_left = unit_sum(np.square(profiles - profiles.min(axis=0)) / (profiles + 1e-12)) @ (totals > 0)
-    return found & (totals > 0) if markers_left.max() >= (shares > 0).mean() / 2 else found
+    return found & (totals > 0) if np.median(markers_left) >= (shares > 0).mean() / 2 else found
 
 
 @dataclass(frozen=True, eq=False)
