@@ -109,7 +109,9 @@ def _train(
             runtime=own,
         )
 
-    return side_by_side(fit, range(len(MEMBERS)))
+    longest_first = sorted(range(len(MEMBERS)), key=lambda number: -MEMBERS[number][0])
+    networks = dict(zip(longest_first, side_by_side(fit, longest_first), strict=True))
+    return [networks[number] for number in range(len(MEMBERS))]
 
 
 def _describe(

@@ -14,6 +14,8 @@ from denota.nn.training import one_cycle, train
 
 BATCH = 128
 RECONSTRUCTION_WEIGHT = 10.0
+RECONSTRUCTED = 32
+"""The cells of each batch that are decoded. Decoding all would take longer than the rest of a step."""
 
 
 def standard_length(roots: Tensor) -> Tensor:
@@ -83,7 +85,8 @@ def fit_autoencoder(
         rows = draws[step * BATCH : (step + 1) * BATCH]
         clean = roots.index_select(0, rows)
         code = network.encode(corrupt(clean))
-        error = functional.mse_loss(code @ decoder, standard_length(clean).sub_(network.centre))
+        target = standard_length(clean[:RECONSTRUCTED]).sub_(network.centre)
+        error = functional.mse_loss(code[:RECONSTRUCTED] @ decoder, target)
         return functional.cross_entropy(network.classify(code), codes[rows]) + RECONSTRUCTION_WEIGHT * error
 
     train(AdamW(learned, 0.01), loss, steps=steps, rate=one_cycle(6e-3, steps), runtime=runtime)
