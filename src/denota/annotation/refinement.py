@@ -33,14 +33,15 @@ class Round:
 
 # Proportions and smoothing favour whichever type leads, so they wait until the gene factors have settled.
 ROUNDS = (*[Round(0.4, 0.3, 0.0, updates=3)] * 3, Round(0.55, 0.9, 0.6, updates=5))
-TAIL = 40.0
-"""A location counts less than linearly against a cell beyond this many nats."""
+FREEDOM = 50.0
+"""Of the locations' t distributions. Their tails let a cell that is far from every type keep the networks' answer."""
 
 
 @dataclass(frozen=True, eq=False)
 class Locations:
-    """A Gaussian for each type among the principal components, all with one covariance."""
+    """A t distribution for each type among the principal components, all with one covariance."""
 
+    precision: np.ndarray
     slopes: np.ndarray
     intercepts: np.ndarray
     support: np.ndarray
@@ -51,13 +52,16 @@ class Locations:
         sizes = membership.sum(axis=0) + 1e-6
         means = membership.T @ positions / sizes[:, None]
         covariance = (positions.T @ positions - (means.T * sizes) @ means) / len(positions)
-        slopes = np.linalg.solve(covariance + 1e-3 * np.eye(len(covariance), dtype=np.float32), means.T)
-        return cls(slopes, -np.vecdot(means, slopes.T) / 2, sizes / (sizes + 1))
+        precision = np.linalg.inv(covariance + 1e-3 * np.eye(len(covariance), dtype=np.float32))
+        slopes = precision @ means.T
+        return cls(precision, slopes, -np.vecdot(means, slopes.T) / 2, sizes / (sizes + 1))
 
     def evidence(self, positions: np.ndarray) -> np.ndarray:
         """Log likelihoods (cells, types)."""
         fit = positions @ self.slopes + self.intercepts
-        return -TAIL * np.log1p((fit.max(axis=1, keepdims=True) - fit) * self.support / TAIL)
+        best = fit.max(axis=1, keepdims=True)
+        nearest = (np.vecdot(positions @ self.precision, positions)[:, None] - 2 * best).clip(min=0)
+        return -(FREEDOM + positions.shape[1]) / 2 * np.log1p(2 * (best - fit) * self.support / (FREEDOM + nearest))
 
 
 @dataclass(frozen=True, eq=False)
