@@ -266,11 +266,12 @@ def test_a_column_of_identifiers_is_not_taken_for_types():
 
 def test_empty_droplets_get_no_type(model):
     cells, droplets = simulate(100, seed=1), [simulate(600, depth=depth, seed=depth) for depth in (3, 60)]
-    query = concat([cells, *droplets])
-    table = model.predict(query)
+    panel = concat([cells, *droplets])
+    assert (model.predict(panel)["status"].iloc[700:] != "low_counts").all()
+    silent = AnnData(csr_matrix((panel.n_obs, 10_000), dtype=np.float32), panel.obs[[]])
+    table = model.predict(concat([panel, silent], axis=1))
     assert (table["status"].iloc[100:] == "low_counts").all()
     assert (table["label"].iloc[:100] == cells.obs["cell_type"].astype(str)).mean() > 0.97
-    assert (model.predict(droplets[1])["status"] != "low_counts").all()
 
 
 def test_a_second_annotation_leaves_nothing_of_the_first(model):

@@ -151,3 +151,8 @@ def test_merged_cells_take_their_labels_by_sample_and_barcode(tmp_path):
     table = pd.DataFrame({"barcode": bare, "sample": ["A"] * 30 + ["B"] * 30, "label": list(map(str, range(60)))})
     adata.obs_names = list(table["sample"] + "_" + table["barcode"])
     assert labels(tmp_path, table[::-1].to_csv(index=False), open_cells(adata)) == table["label"].tolist()
+
+
+def test_samples_are_not_taken_for_labels_that_are_missing(tmp_path):
+    with pytest.raises(DenotaError, match="no column of labels"):
+        labels(tmp_path, TABLE.assign(**{"sample": "a", "cell type": ""}).to_csv(index=False))

@@ -7,13 +7,15 @@ from denota.cells.cells import Cells
 
 NEARLY_EMPTY = 30
 """A filtered matrix has hardly any barcodes with fewer counts, and an unfiltered one has them by the thousand."""
+WHOLE_GENOME = 10_000
+"""Cell Ranger lists every gene. On fewer, as in a panel, whole types can be nearly empty."""
 LEAST_GAP = 8
 """How many times deeper than droplets the cells must be, for depth to tell them apart."""
 
 
 def find_cells_among_droplets(cells: Cells) -> np.ndarray | None:
     """Whether each barcode holds a cell. None for a filtered matrix, or where depth does not divide the barcodes."""
-    if cells.values == "normalised" or cells.n_cells < 1000:
+    if cells.values == "normalised" or cells.n_cells < 1000 or cells.n_genes < WHOLE_GENOME:
         return None
     # A few runs of rows, since rows drawn singly would each cost a compressed file a chunk.
     probe = np.linspace(0, cells.n_cells - 10, 20).astype(int)[:, None] + np.arange(10)

@@ -110,6 +110,7 @@ def _label_column(table: pd.DataFrame, chosen: str | None, path: Path) -> str:
         raise DenotaError(f"--label-column: {path} has no column {chosen!r}. It has: {listing(table.columns, 30)}.")
     row_numbers = [[str(number + first) for number in range(len(table))] for first in (0, 1)]
     names = [name for name in table if table[name].any() and table[name].tolist() not in row_numbers]
+    names = [name for name in names if not _SAMPLE_HEADING.fullmatch(_key(name))]
     likeliest = [name for name in names if heading_rank(name) == min(map(heading_rank, names))]
     if not names:
         raise DenotaError(f"{path} has barcodes, but no column of labels.")
