@@ -91,7 +91,7 @@ def tutorial_components(values: csr_matrix | np.ndarray) -> np.ndarray:
 
 def by_joining(scores: np.ndarray, count: int) -> list:
     graph = neighbour_graph(scores)
-    return [merged(leiden(graph, 0.8, run), scores, count) for run in range(RUNS)]
+    return [merged(leiden(graph, 1.6, run), scores, count) for run in range(RUNS)]
 
 
 def by_resolution(scores: np.ndarray, count: int) -> list:

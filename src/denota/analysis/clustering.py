@@ -87,9 +87,11 @@ class Clustering:
         }
         graphs = {name: neighbour_graph(space.scores, recipe.neighbours) for name, space in spaces.items()}
         found = {name: leiden(graph, recipe.resolution, seed) for name, graph in graphs.items()}
-        count = min(len(clusters.categories) for clusters in found.values())
+        # Joining mends clusters that were cut too finely. Both sides start finer, so that both have that advantage.
+        fine = {name: leiden(graph, 2 * recipe.resolution, seed) for name, graph in graphs.items()}
+        count = min(len(clusters.categories) for clusters in (*found.values(), *fine.values()))
         count = count if types is None else min(count, types)
-        found |= {f"{name}_equal": merged(found[name], space.scores, count) for name, space in spaces.items()}
+        found |= {f"{name}_equal": merged(fine[name], space.scores, count) for name, space in spaces.items()}
         return cls(sample, variable, spaces, pd.DataFrame(found, sample.barcodes))
 
     def of_every_cell(self, denoised: Denoised, progress: bool) -> pd.DataFrame:
@@ -136,5 +138,5 @@ class Clustering:
             f"{len(space.genes):,} most variable genes of the original were reduced, unstandardised, to "
             f"{len(space.variance)} principal components of each. The graph of {recipe.neighbours} shared nearest "
             f"neighbours was clustered by Leiden's method at resolution {recipe.resolution:g}. For an equal number of "
-            "clusters, the nearest were joined by average linkage of their centres."
+            "clusters, those at twice that resolution were joined by average linkage of their centres."
         )

@@ -18,7 +18,7 @@ class Comparison:
     """Clusters and markers before and after denoising. A `matrix` is `original` or `denoised`."""
 
     clusters: pd.DataFrame
-    """For every cell, by `barcode`: `original` and `denoised`, and the same joined to an equal number of clusters as
+    """For every cell, by `barcode`: `original` and `denoised`, and finer ones joined to an equal number of clusters as
     `original_equal` and `denoised_equal`. `sampled` is False for a cell that took its nearest sampled cells'."""
     markers: pd.DataFrame
     """`grouping`, `group`, `gene`, `effect_before`, `effect_after`, `p_adj`, `status`, `pct_in`, `pct_out` and
@@ -67,7 +67,7 @@ class Comparison:
         sentences = [
             self._on_markers(),
             f"The number of clusters is {count['original']} before denoising and {count['denoised']} after. "
-            f"Joined into {count['original_equal']} each, the two agree with an adjusted Rand index (ARI) of "
+            f"Brought to {count['original_equal']} each, the two agree with an adjusted Rand index (ARI) of "
             f"{agreement['ari']['original_equal', 'denoised_equal']:.2f}.",
         ]
         if self.labels is not None:
