@@ -258,3 +258,11 @@ def test_earlier_results_among_the_runs_are_not_samples(tmp_path):
     write_tenx(tmp_path / "denoised.h5")
     assert list(open_samples([tmp_path])) == ["a", "denoised"]
     assert_is_data(open_cells(tmp_path / "annotated"))
+
+
+def test_rs_dates_and_long_integers_keep_their_values(tmp_path):
+    denota.read(R / "classed.rds").write_h5ad(tmp_path / "a.h5ad")
+    obs = anndata.read_h5ad(tmp_path / "a.h5ad").obs
+    assert obs.iloc[0][["day", "time", "reads"]].tolist() == ["2024-02-29", "2024-02-29T12:30:00Z", 2**53 + 1]
+    assert obs.iloc[1][["day", "time", "reads"]].isna().all()
+    assert obs["day"].iloc[2] == "1969-12-31"

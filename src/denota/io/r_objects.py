@@ -87,7 +87,13 @@ class RValue:
             return pd.Series(self.texts(), dtype=object)
         if self.type not in _NUMBERS or self["dim"].numbers().size > 1:
             return None
-        values = self.node.value
+        values, classes = self.node.value, set(self["class"].texts())
+        if classes & {"Date", "POSIXct"}:  # as text, since .h5ad has no type for times
+            unit, spelling = ("D", "%Y-%m-%d") if "Date" in classes else ("s", "%Y-%m-%dT%H:%M:%SZ")
+            return pd.Categorical(pd.to_datetime(self.numbers(), unit=unit, errors="coerce").strftime(spelling))
+        if "integer64" in classes:  # kept in the bytes of doubles, with the least one for NA
+            whole = np.asarray(values, np.float64).view(np.int64)
+            return pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min)
         if self["levels"]:
             levels = np.array([None, *self["levels"].texts()], object)
             return pd.Categorical(levels[np.ma.filled(values, 0)], pd.Index(levels).dropna().unique())

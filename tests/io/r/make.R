@@ -47,3 +47,10 @@ clutter <- list(
 suppressWarnings(saveRDS(list(clutter = clutter, counts = counts), "cluttered.rds"))
 corrected <- SingleCellExperiment(list(counts = 3 * counts), altExps = list(RNA = experiment), mainExpName = "SCT")
 saveRDS(corrected, "converted.rds")
+
+classed <- data.frame(
+  day = as.Date(c("2024-02-29", NA, rep("1969-12-31", 4))), row.names = cells,
+  time = as.POSIXct(c("2024-02-29 13:30:00", rep(NA, 5)), tz = "Europe/Berlin"),
+  reads = bit64::as.integer64(c("9007199254740993", NA, 1:4))
+)
+saveRDS(CreateSeuratObject(counts, meta.data = classed), "classed.rds")
