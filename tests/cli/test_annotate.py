@@ -165,3 +165,17 @@ main(["annotate", {str(files / "query.h5ad")!r}, "--model", {str(files / "model.
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_the_reference_has_reading_flags_of_its_own(cli, files, tmp_path):
+    reference = simulate()
+    reference.layers["umis"] = reference.X.copy()
+    reference.X = simulate(seed=5).X[::-1]
+    reference.write_h5ad(tmp_path / "reference.h5ad")
+    command = ["annotate", files / "query.h5ad", "--reference", tmp_path / "reference.h5ad", "--labels", "cell_type"]
+    command += ["-o", tmp_path / "out", "--no-report"]
+    refused(cli(*command, "--reference.layer", "none"), "--reference.layer:", "'umis'")
+    assert cli(*command, "--reference.layer", "umis").status == 0
+    truth = simulate(120, seed=1).obs["cell_type"].to_numpy()
+    assert (pd.read_csv(tmp_path / "out" / "cells.csv")["best_guess"] == truth).mean() > 0.95
+    assert "(--reference.layer, --reference.scale)" in (tmp_path / "out" / "run.json").read_text()

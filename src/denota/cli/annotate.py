@@ -7,6 +7,9 @@ from cyclopts import Parameter
 
 from denota.cli.shared import Assignments, Device, Force, NoReport, Output, Reading, Scheduler, Seed, parse_settings
 from denota.errors import DenotaError
+from denota.options import ReadOptions
+
+ReferenceReading = Annotated[ReadOptions | None, Parameter(name="--reference", group="Reading the reference")]
 
 
 def annotate(
@@ -24,6 +27,7 @@ def annotate(
     groupby: str | None = None,
     h5ad: Annotated[bool, Parameter(name="--h5ad")] = False,
     reading: Reading = None,
+    reference_reading: ReferenceReading = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
     device: Device = "auto",
@@ -61,7 +65,7 @@ def annotate(
     """
     if not query:
         raise DenotaError("Name at least one query file or folder.")
-    for_training = [reference, labels, label_column, method, batch, assignments]
+    for_training = [reference, labels, label_column, method, batch, assignments, reference_reading]
     if model is not None and any(for_training):
         raise DenotaError(
             "--model is already trained, so it takes no --reference, --labels, --method, --batch or --set."
@@ -73,7 +77,8 @@ def annotate(
     if model is not None:
         source = model
     elif reference is not None and labels is not None:
-        source = Training(reference, labels, label_column, batch, method or "denota", parse_settings(assignments))
+        settings = parse_settings(assignments)
+        source = Training(reference, labels, label_column, batch, method or "denota", settings, reference_reading)
     else:
         raise DenotaError("Give --model MODEL, or --reference REFERENCE with --labels COLUMN_OR_FILE.")
     result = annotate(
