@@ -156,3 +156,43 @@ def test_merged_cells_take_their_labels_by_sample_and_barcode(tmp_path):
 def test_samples_are_not_taken_for_labels_that_are_missing(tmp_path):
     with pytest.raises(DenotaError, match="no column of labels"):
         labels(tmp_path, TABLE.assign(**{"sample": "a", "cell type": ""}).to_csv(index=False))
+
+
+def plates(names):
+    """Twelve wells on each plate, and their table."""
+    adata = simulate(12 * len(names), genes=40)
+    wells = [f"{row}{number}" for row in "ABC" for number in range(1, 5)] * len(names)
+    adata.obs = adata.obs.assign(plate=np.repeat(names, 12), batch=1)
+    table = pd.DataFrame({"well": wells, "plate": adata.obs["plate"].to_numpy()})
+    adata.obs.index = wells
+    return adata, table.assign(label=table["plate"].astype(str) + ":" + table["well"])
+
+
+@pytest.mark.parametrize("order", ["the same", "plates swapped", "shuffled"])
+@pytest.mark.parametrize(
+    ("heading", "names"), [("plate", ["P1", "P2"]), ("Plate_ID", [1, 2]), ("library", ["P1", "P2"])]
+)
+def test_wells_are_joined_with_their_plates(tmp_path, heading, names, order):
+    adata, table = plates(names)
+    rows = {"the same": table, "plates swapped": table.iloc[np.roll(np.arange(24), 12)]}
+    text = rows.get(order, table.sample(frac=1, random_state=0)).rename(columns={"plate": heading}).to_csv(index=False)
+    assert labels(tmp_path, text, open_cells(adata)) == table["label"].tolist()
+    assert labels(tmp_path, text, open_cells(plates(names[1:])[0])) == table["label"].tolist()[12:]
+
+
+def test_another_plate_s_wells_label_nothing(tmp_path):
+    first = plates(["P1"])[1]
+    with pytest.raises(DenotaError, match=r"has wells of 'P1'.*has those of 'P2'"):
+        labels(tmp_path, first.to_csv(index=False), open_cells(plates(["P2"])[0]))
+    both = open_cells(plates(["P2", "P1"])[0])
+    with pytest.raises(DenotaError, match="need a column 'sample' or 'plate'"):
+        labels(tmp_path, first.drop(columns="plate").to_csv(index=False), both)
+    assert labels(tmp_path, first.to_csv(index=False), both) == [np.nan] * 12 + first["label"].tolist()
+
+
+def test_repeated_barcodes_in_another_order_of_any_shared_column_are_refused(tmp_path):
+    adata, table = plates(["early", "late"])
+    adata.obs = adata.obs.rename(columns={"plate": "stage"})
+    text = table.iloc[np.roll(np.arange(24), 12)].rename(columns={"plate": "stage"}).to_csv(index=False)
+    with pytest.raises(DenotaError, match="another order of 'stage'"):
+        labels(tmp_path, text, open_cells(adata))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from denota.cells.groups import as_text
 from denota.cells.source import Source
 from denota.errors import DenotaError, listing
 
@@ -16,6 +17,11 @@ CELL_HEADING = re.compile(r"(?i)(cell|sample|well|spot)s?[ _.]?(ids?|names?|barc
 GENE_HEADING = re.compile(r"(?i)(gene|feature|ensembl|entrez|hgnc)[a-z_ .]*|symbols?|var_names")
 _CELL_NAME = re.compile(r"(?i)[ACGT]{8}|cell[ _.-]?\d|^(?:GSM|SRR|ERR)\d{5}")
 _GENE_NAME = re.compile(rf"{GENE_ID.pattern}|^[Gg]ene[ _.-]?\d")
+
+
+def heading_key(heading: object) -> str:
+    """A column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", as_text(heading).lower())
 
 
 def spread(names: Sequence[object] | pd.Index | pd.Series | np.ndarray, limit: int = 300) -> list[str]:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from denota.cells.barcodes import find_cells
 from denota.cells.cells import Cells
-from denota.cells.groups import as_groups, as_text
-from denota.cells.names import BARCODE, CELL_HEADING
+from denota.cells.groups import as_groups
+from denota.cells.names import BARCODE, CELL_HEADING, heading_key
 from denota.errors import DenotaError, listing
+from denota.io.label_samples import SAMPLE_HEADING, with_samples
 from denota.io.tables import unguard
 from denota.io.text import read_rows
 
@@ -20,37 +21,23 @@ LABEL_HEADINGS = (
     re.compile(r".*(celltype|label|annot|ontologyclass).*"),
     re.compile(r".*(cluster|class|ident|group).*(?<!origident)"),
 )
-_SAMPLE_HEADING = re.compile(r"sample(id|name)?|origident")
+MOST_SAMPLES = 10_000
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 
-def read_label_table(path: Path, cells: Cells, column: str | None) -> tuple[list[str], pd.Categorical, str]:
-    """The barcodes, their labels, and the name of the column that those came from."""
+def read_label_table(path: Path, cells: Cells, column: str | None) -> tuple[list[str], pd.Categorical, str, Cells]:
+    """The rows' names, their labels, the column that those came from, and the cells to look the names up in."""
     rows = read_rows(path)
     if not rows:
         raise DenotaError(f"{path} is empty.")
     table, key = _table(rows, path, cells)
     barcodes = unguard(table.pop(key))
-    samples = next((name for name in table if _SAMPLE_HEADING.fullmatch(_key(name)) and name != column), None)
     column = _label_column(table, column, path)
-    if barcodes == cells.obs.index.tolist():
-        _check_order(table.drop(columns=column), cells, path)
-    elif samples is not None:
-        joined = [f"{sample}_{barcode}" for sample, barcode in zip(unguard(table[samples]), barcodes, strict=True)]
-        plain, by_sample = ((find_cells(names, cells)[0] >= 0).sum() for names in (barcodes, joined))
-        known = "sample" in cells.obs and table[samples].isin(cells.obs["sample"].unique()).any()
-        barcodes = joined if known or by_sample >= plain else barcodes
-    return barcodes, _typed(unguard(table[column])), column
-
-
-def _check_order(table: pd.DataFrame, cells: Cells, path: Path) -> None:
-    """Repeated barcodes are told apart by their order alone, so the columns of samples must not say otherwise."""
-    for name in [] if cells.obs.index.is_unique else table.columns.intersection(cells.obs.columns):
-        given, own = _typed(unguard(table[name])), as_groups(cells.obs[name])
-        if given.categories.equals(own.categories) and (given.codes != own.codes).any():
-            raise DenotaError(
-                f"Barcodes repeat in {cells.name}, and {path} lists them in another order of {name!r}. Sort it alike."
-            )
+    labels = _typed(unguard(table.pop(column)))
+    # Measurements do not name samples, and typing each of their values would be slow.
+    groups = {name: _typed(unguard(texts)) for name, texts in table.items() if texts.nunique() <= MOST_SAMPLES}
+    barcodes, cells = with_samples(barcodes, pd.DataFrame(groups), cells, path)
+    return barcodes, labels, column, cells
 
 
 def _table(rows: list[list[str]], path: Path, cells: Cells) -> tuple[pd.DataFrame, str]:
@@ -58,7 +45,9 @@ def _table(rows: list[list[str]], path: Path, cells: Cells) -> tuple[pd.DataFram
     width = Counter(map(len, rows[::-1])).most_common(1)[0][0]
     grid = pd.DataFrame([row[:width] + [""] * (width - len(row)) for row in rows])
     # By the cells found in each column. Repeated barcodes count too, as a sample column may yet tell them apart.
-    varied = [column for column in grid if grid[column].nunique() > len(grid) / 50]
+    varied = [column for column in grid if grid[column].nunique() > min(len(grid) / 50, 90)]
+    # Trying other spellings is slow, and needless in other columns once one has most of the barcodes as they are.
+    varied = [column for column in varied if cells.obs.index.isin(grid[column]).mean() > 0.5] or varied
     hits = {column: _rows_with_cells(unguard(grid[column]), cells) for column in varied}
     if not any(map(len, hits.values())) and (samples := [at for at in grid if _is_sample_column(grid[at])]):
         hits = {column: _rows_with_cells(list(grid[samples[0]] + "_" + grid[column]), cells) for column in varied}
@@ -80,12 +69,15 @@ def _table(rows: list[list[str]], path: Path, cells: Cells) -> tuple[pd.DataFram
 
 
 def _is_sample_column(fields: pd.Series) -> bool:
-    return any(_SAMPLE_HEADING.fullmatch(_key(field)) for field in fields.head(10))
+    return any(SAMPLE_HEADING.fullmatch(heading_key(field)) for field in fields.head(10))
 
 
 def _rows_with_cells(texts: list[str], cells: Cells) -> np.ndarray:
+    exact = np.flatnonzero(pd.Index(texts).isin(cells.obs.index))
+    if cells.obs.index.isin(texts).all():
+        return exact
     rows = find_cells(texts, cells)[0]
-    return np.union1d(rows[rows >= 0], np.flatnonzero(pd.Index(texts).isin(cells.obs.index)))
+    return np.union1d(rows[rows >= 0], exact)
 
 
 def _header(above: list[list[str]], key: int, width: int) -> tuple[list[str], int]:
@@ -105,12 +97,12 @@ def _header(above: list[list[str]], key: int, width: int) -> tuple[list[str], in
 def _label_column(table: pd.DataFrame, chosen: str | None, path: Path) -> str:
     if chosen is not None:
         for name in [chosen, *table]:
-            if name in table and _key(name) == _key(chosen):
+            if name in table and heading_key(name) == heading_key(chosen):
                 return name
         raise DenotaError(f"--label-column: {path} has no column {chosen!r}. It has: {listing(table.columns, 30)}.")
     row_numbers = [[str(number + first) for number in range(len(table))] for first in (0, 1)]
     names = [name for name in table if table[name].any() and table[name].tolist() not in row_numbers]
-    names = [name for name in names if not _SAMPLE_HEADING.fullmatch(_key(name))]
+    names = [name for name in names if not SAMPLE_HEADING.fullmatch(heading_key(name))]
     likeliest = [name for name in names if heading_rank(name) == min(map(heading_rank, names))]
     if not names:
         raise DenotaError(f"{path} has barcodes, but no column of labels.")
@@ -121,13 +113,9 @@ def _label_column(table: pd.DataFrame, chosen: str | None, path: Path) -> str:
     return likeliest[0]
 
 
-def _key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", as_text(heading).lower())
-
-
 def heading_rank(heading: str) -> int:
     """0 for a heading that surely names types, and more for one that is less likely to."""
-    ranks = (rank for rank, pattern in enumerate(LABEL_HEADINGS) if pattern.fullmatch(_key(heading)))
+    ranks = (rank for rank, pattern in enumerate(LABEL_HEADINGS) if pattern.fullmatch(heading_key(heading)))
     return next(ranks, len(LABEL_HEADINGS))
 
 

@@ -86,7 +86,7 @@ def _from_name(source: str | PathLike[str], cells: Cells, column: str | None, fl
 
 
 def _from_table(path: Path, cells: Cells, column: str | None) -> Labels:
-    barcodes, given, column = read_label_table(path, cells, column)
+    barcodes, given, column, cells = read_label_table(path, cells, column)
     labels = _joined(barcodes, given, cells, str(path))
     lines = [f"{path}: labels are in the column {column!r} (--label-column).", *labels.decisions]
     accented = [name for name in labels.values.categories if not name.isascii()]
@@ -103,6 +103,11 @@ def _joined(barcodes: list[str], given: pd.Categorical, cells: Cells, name: str)
     rows, respelled = find_cells(barcodes, cells)
     found = int((rows >= 0).sum())
     if found <= BEYOND_CHANCE * min(len(barcodes), cells.n_cells):
+        if cells.obs.index.duplicated().mean() > BEYOND_CHANCE and cells.obs.index.isin(barcodes).any():
+            raise DenotaError(
+                f"Barcodes repeat in {cells.name} ({listing(cells.obs.index[cells.obs.index.duplicated()], 3)}), so "
+                f"it and {name} both need a column 'sample' or 'plate', with the same names, to tell them apart."
+            )
         raise DenotaError(
             f"Only {found:,} of the {cells.n_cells:,} cells of {cells.name} ({listing(cells.obs.index, 3)}) are among "
             f"the {len(barcodes):,} barcodes of {name} ({listing(barcodes, 3)}). Are they of the same sample?"
