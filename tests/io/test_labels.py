@@ -196,3 +196,10 @@ def test_repeated_barcodes_in_another_order_of_any_shared_column_are_refused(tmp
     text = table.iloc[np.roll(np.arange(24), 12)].rename(columns={"plate": "stage"}).to_csv(index=False)
     with pytest.raises(DenotaError, match="another order of 'stage'"):
         labels(tmp_path, text, open_cells(adata))
+
+
+def test_samples_with_leading_zeros_keep_their_wells(tmp_path):
+    adata, table = plates(["01", "02"])
+    adata.obs = adata.obs.rename(columns={"plate": "sample"})
+    text = table[::-1].rename(columns={"plate": "sample"}).to_csv(index=False)
+    assert labels(tmp_path, text, open_cells(adata)) == table["label"].tolist()

@@ -11,6 +11,7 @@ import pandas as pd
 # also the name of a kind of neuron.
 _MISSING = {"", "nan", "NaN", "<NA>", "#N/A"}
 _INVISIBLE = dict.fromkeys([0x200B, 0xFEFF])
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 
 def as_groups(values: Any) -> pd.Categorical:
@@ -19,6 +20,14 @@ def as_groups(values: Any) -> pd.Categorical:
     names = [as_text(value) for value in distinct]
     categories = pd.Index(sorted(set(names) - _MISSING, key=natural_order), dtype=object)
     return pd.Categorical.from_codes(np.append(categories.get_indexer(names), -1)[codes], categories)
+
+
+def groups_from_text(texts: list[str]) -> pd.Categorical:
+    """Groups from a table's fields. Among whole numbers, `3.0` is `3` and NA is missing."""
+    numbers = {text: float(text.replace(",", ".")) for text in set(texts) if _NUMBER.fullmatch(text)}
+    if numbers and set(texts) - numbers.keys() <= {"", "NA"} and all(map(float.is_integer, numbers.values())):
+        return as_groups([numbers.get(text, np.nan) for text in texts])
+    return as_groups(texts)
 
 
 def as_text(value: object) -> str:

@@ -1,7 +1,7 @@
 """Telling which sample each row of a label table is of, where a barcode alone does not name one cell."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +9,10 @@ import pandas as pd
 
 from denota.cells.barcodes import find_cells
 from denota.cells.cells import Cells
-from denota.cells.groups import as_groups
+from denota.cells.groups import as_groups, groups_from_text
 from denota.cells.names import heading_key, share, spread
 from denota.errors import DenotaError, listing
+from denota.io.tables import unguard
 
 SAMPLE_HEADING = re.compile(r"sample(id|name)?|origident")
 _ORIGIN = re.compile(r"(sample|origident|plate|batch|library|lane|run|donor|patient)(id|name|barcode|number)?")
@@ -21,15 +22,16 @@ _WELL = re.compile(r"^([A-P]\d\d?|[ACGT]{6,10})$")
 def with_samples(barcodes: list[str], table: pd.DataFrame, cells: Cells, path: Path) -> tuple[list[str], Cells]:
     """The names to join by: `barcodes`, behind their samples where that helps, and `cells` with the same samples.
 
-    `table` has the rows' other columns, as groups.
+    `table` has the rows' other columns, as text.
     """
     repeats = not (cells.obs.index.is_unique and pd.Index(barcodes).is_unique)
+    in_order = barcodes == cells.obs.index.tolist()
     wells = share(_WELL, spread(barcodes)) > 0.9
-    pairs = list(_counterparts(table, cells)) if repeats or wells else []
+    pairs = list(_counterparts(table, cells, in_order and repeats)) if repeats or wells else []
     if wells:
         _check_plates(pairs, cells, path)
     disordered = []
-    if barcodes == cells.obs.index.tolist():
+    if in_order:
         disordered = [given.name for given, own in pairs if repeats and _contradict(given, own)]
         if not disordered:
             return barcodes, cells
@@ -43,21 +45,27 @@ def with_samples(barcodes: list[str], table: pd.DataFrame, cells: Cells, path: P
             "Sort it alike."
         )
     for name in filter(lambda name: SAMPLE_HEADING.fullmatch(heading_key(name)), table):
-        joined = _behind(table[name], barcodes)
+        joined = _behind(unguard(table[name]), barcodes)
         plain, by_sample = ((find_cells(names, cells)[0] >= 0).sum() for names in (barcodes, joined))
         known = "sample" in cells.obs and table[name].isin(cells.obs["sample"].unique()).any()
         return joined if known or by_sample >= plain else barcodes, cells
     return barcodes, cells
 
 
-def _counterparts(table: pd.DataFrame, cells: Cells) -> Iterator[tuple[pd.Series, pd.Series]]:
-    """Columns of the table and of the data that may say the same: by their headings, or by their samples' names."""
+def _counterparts(table: pd.DataFrame, cells: Cells, any_heading: bool) -> Iterator[tuple[pd.Series, pd.Series]]:
+    """Columns of the table and of the data that may say the same: by their headings, or by their samples' names.
+
+    Without `any_heading`, only those that say where the cells came from.
+    """
     for heading, column in cells.obs.items():
         origin = _origin(heading)
-        for name, given in table.items():
-            alike = heading_key(name) == heading_key(heading) or (origin and origin == _origin(name))
+        for name, texts in table.items():
+            alike = origin == _origin(name) if origin else any_heading and heading_key(name) == heading_key(heading)
             if alike or (origin and _origin(name)):
-                own = pd.Series(as_groups(column), cells.obs.index, name=heading)
+                given = pd.Series(groups_from_text(unguard(texts)), name=name)
+                # Read as the table is, so that `01` is the same sample on both sides.
+                names = groups_from_text(pd.Series(as_groups(column), dtype=object).fillna("").tolist())
+                own = pd.Series(names, cells.obs.index, name=heading)
                 if alike or not all(map(str.isdigit, _common(given, own))):
                     yield given, own
 
@@ -97,5 +105,5 @@ def _cells_named(barcodes: list[str], given: pd.Series, own: pd.Series) -> int:
     return int(cells.isin(rows).sum()) if _origin(given.name) and rows.is_unique and cells.is_unique else 0
 
 
-def _behind(samples: pd.Series, barcodes: list[str]) -> list[str]:
+def _behind(samples: Iterable[str], barcodes: list[str]) -> list[str]:
     return [f"{sample}_{barcode}" for sample, barcode in zip(samples, barcodes, strict=True)]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from denota.cells.barcodes import find_cells
 from denota.cells.cells import Cells
-from denota.cells.groups import as_groups
+from denota.cells.groups import groups_from_text
 from denota.cells.names import BARCODE, CELL_HEADING, heading_key
 from denota.errors import DenotaError, listing
 from denota.io.label_samples import SAMPLE_HEADING, with_samples
@@ -21,8 +21,6 @@ LABEL_HEADINGS = (
     re.compile(r".*(celltype|label|annot|ontologyclass).*"),
     re.compile(r".*(cluster|class|ident|group).*(?<!origident)"),
 )
-MOST_SAMPLES = 10_000
-_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 
 def read_label_table(path: Path, cells: Cells, column: str | None) -> tuple[list[str], pd.Categorical, str, Cells]:
@@ -33,10 +31,8 @@ def read_label_table(path: Path, cells: Cells, column: str | None) -> tuple[list
     table, key = _table(rows, path, cells)
     barcodes = unguard(table.pop(key))
     column = _label_column(table, column, path)
-    labels = _typed(unguard(table.pop(column)))
-    # Measurements do not name samples, and typing each of their values would be slow.
-    groups = {name: _typed(unguard(texts)) for name, texts in table.items() if texts.nunique() <= MOST_SAMPLES}
-    barcodes, cells = with_samples(barcodes, pd.DataFrame(groups), cells, path)
+    labels = groups_from_text(unguard(table.pop(column)))
+    barcodes, cells = with_samples(barcodes, table, cells, path)
     return barcodes, labels, column, cells
 
 
@@ -117,11 +113,3 @@ def heading_rank(heading: str) -> int:
     """0 for a heading that surely names types, and more for one that is less likely to."""
     ranks = (rank for rank, pattern in enumerate(LABEL_HEADINGS) if pattern.fullmatch(heading_key(heading)))
     return next(ranks, len(LABEL_HEADINGS))
-
-
-def _typed(texts: list[str]) -> pd.Categorical:
-    """Labels from text. Among whole numbers, `3.0` is `3` and NA is missing."""
-    numbers = {text: float(text.replace(",", ".")) for text in set(texts) if _NUMBER.fullmatch(text)}
-    if numbers and set(texts) - numbers.keys() <= {"", "NA"} and all(map(float.is_integer, numbers.values())):
-        return as_groups([numbers.get(text, np.nan) for text in texts])
-    return as_groups(texts)
