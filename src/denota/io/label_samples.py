@@ -35,10 +35,10 @@ def with_samples(barcodes: list[str], table: pd.DataFrame, cells: Cells, path: P
         disordered = [given.name for given, own in pairs if repeats and _contradict(given, own)]
         if not disordered:
             return barcodes, cells
-    if repeats and pairs:
-        given, own = max(pairs, key=lambda pair: _cells_named(barcodes, *pair))
-        if _cells_named(barcodes, given, own):
-            return _behind(given, barcodes), replace(cells, obs=own.to_frame("sample"))
+    named = [_cells_named(barcodes, given, own) for given, own in pairs] if repeats else []
+    if any(named):
+        given, own = pairs[named.index(max(named))]
+        return _behind(given, barcodes), replace(cells, obs=own.to_frame("sample"))
     if disordered:
         raise DenotaError(
             f"Barcodes repeat in {cells.name}, and {path} lists them in another order of {disordered[0]!r}. "
@@ -82,10 +82,10 @@ def _common(given: pd.Series, own: pd.Series) -> pd.Index:
 
 def _check_plates(pairs: list[tuple[pd.Series, pd.Series]], cells: Cells, path: Path) -> None:
     """Every plate has the same wells, so their names are no sign that the table is of these cells."""
+    matched = {_origin(given.name) for given, own in pairs if len(_common(given, own))}
     for given, own in pairs:
         origin = _origin(given.name)
-        matched = any(len(_common(*pair)) for pair in pairs if _origin(pair[0].name) in ("plate", origin))
-        if origin in ("plate", "sample") and given.notna().any() and not matched:
+        if origin in ("plate", "sample") and given.notna().any() and not matched & {"plate", origin}:
             raise DenotaError(
                 f"{path} has wells of {listing(given.cat.categories)} (its column {given.name!r}), and {cells.name} "
                 f"has those of {listing(own.cat.categories)}. If they are the same, name them alike."
@@ -101,8 +101,10 @@ def _contradict(given: pd.Series, own: pd.Series) -> bool:
 
 def _cells_named(barcodes: list[str], given: pd.Series, own: pd.Series) -> int:
     """How many cells the two columns find in the table, if they tell all barcodes apart on both sides."""
+    if not _origin(given.name):
+        return 0
     rows, cells = pd.Index(_behind(given, barcodes)), pd.Index(_behind(own, own.index.tolist()))
-    return int(cells.isin(rows).sum()) if _origin(given.name) and rows.is_unique and cells.is_unique else 0
+    return int(cells.isin(rows).sum()) if rows.is_unique and cells.is_unique else 0
 
 
 def _behind(samples: Iterable[str], barcodes: list[str]) -> list[str]:
