@@ -22,7 +22,7 @@ from denota.annotation import (
     refinement,
     states,
 )
-from denota.nn import classifying_autoencoder
+from denota.annotation.methods.default.networks import autoencoder as classifying_autoencoder
 
 
 def rounds(**weights):

@@ -16,8 +16,8 @@ from denoising_scores import OTHERS, bits, mixture_error
 from suite import tasks
 
 from denota.denoising import posterior
-from denota.denoising.methods import default
-from denota.nn import split_autoencoder
+from denota.denoising.methods.default import method as default
+from denota.denoising.methods.default import split_autoencoder
 from denota.nn.dense import Dense
 from denota.nn.training import Course
 

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from large import barcodes, resampled, write_large
 
-from denota.cells.genes import match_genes
+from denota.cells.genes.matching import match_genes
 from denota.io.reading import open_cells
 
 SCATTERED = 4000

@@ -8,8 +8,8 @@ from denota.version import __version__
 
 if TYPE_CHECKING:
     from denota import pl
-    from denota.analysis.compare import compare
-    from denota.analysis.evaluate import evaluate
+    from denota.analysis.compare.pipeline import compare
+    from denota.analysis.evaluate.pipeline import evaluate
     from denota.annotation.annotator import Annotator
     from denota.annotation.in_place import annotate
     from denota.denoising.denoiser import Denoiser
@@ -22,9 +22,9 @@ _HOMES = {
     "Annotator": "annotation.annotator",
     "Denoiser": "denoising.denoiser",
     "annotate": "annotation.in_place",
-    "compare": "analysis.compare",
+    "compare": "analysis.compare.pipeline",
     "denoise": "denoising.in_place",
-    "evaluate": "analysis.evaluate",
+    "evaluate": "analysis.evaluate.pipeline",
     "load": "workflows.loading",
     "read": "io.reading",
 }

@@ -1,5 +1,10 @@
-"""What denota raises, and the wording that its messages share."""
+"""What denota raises, and the wording that its messages share.
 
+An error, a warning or a decision names a parameter as Python takes it: `layer=`, `per_cell=True`, `device='cpu'`.
+The command line shows the same text through `as_flags`.
+"""
+
+import re
 from collections.abc import Iterable
 
 
@@ -16,3 +21,13 @@ def listing(names: Iterable[object], limit: int = 5) -> str:
     names = list(names)
     shown = ", ".join(repr(str(name)) for name in names[:limit]) or "none"
     return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
+
+
+def as_flags(message: str) -> str:
+    """`message` with its parameters spelled for the command line: --layer, --per-cell, --device cpu."""
+
+    def flag(parameter: re.Match[str]) -> str:
+        name, value = parameter.groups()
+        return f"--{name.replace('_', '-')} {value or ''}".rstrip()
+
+    return re.sub(r"`([a-z][a-z_.0-9]*)=(?:True|'([^`]*)')?`", flag, message)

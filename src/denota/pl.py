@@ -10,10 +10,10 @@ from anndata import AnnData
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from denota.analysis.comparison import Comparison
-from denota.analysis.evaluation import Evaluation
+from denota.analysis.compare.results import Comparison
+from denota.analysis.evaluate.results import Evaluation
 from denota.annotation.results import Annotation, Audit
-from denota.denoising.evidence import KEY, Evidence
+from denota.denoising.evidence.results import KEY, Evidence
 from denota.errors import DenotaError, listing
 from denota.report import annotation as of_annotation
 from denota.report import comparison as of_comparison

@@ -16,7 +16,7 @@ import denota
 from denota import DenotaError
 from denota.annotation.contract import Block, Query, Reference
 from denota.annotation.methods import METHODS, get_method
-from denota.nn import checkpoints
+from denota.annotation.methods.lider import checkpoints
 
 every_method = pytest.mark.parametrize("method", METHODS)
 

@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from simulated import simulate
 
 import denota
-from denota.io import model_file
+from denota.model import file as model_file
 
 COLUMNS = ["barcode", "label", "best_guess", "confidence", "second_guess", "novelty", "status"]
 

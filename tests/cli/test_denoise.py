@@ -12,8 +12,8 @@ from scipy.io import mmread
 from simulated import simulate
 
 import denota
-from denota.denoising import bound
-from denota.denoising.evidence import Evidence
+from denota.denoising import block_denoiser as bound
+from denota.denoising.evidence.results import Evidence
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from simulated import simulate
 
 import denota
 from denota import Denoiser, DenotaError, DenotaWarning
-from denota.denoising.evidence import Evidence
+from denota.denoising.evidence.results import Evidence
 from denota.io.reading import open_cells
 
 
@@ -204,7 +204,7 @@ def test_the_smallest_data_set_that_is_taken_works():
         (lambda adata: Denoiser().transform(adata), "has not been trained"),
         (lambda adata: Denoiser().fit(adata[:4].copy()), "too small"),
         (lambda adata: Denoiser().fit(adata, batch="donor"), "no column 'donor'"),
-        (lambda adata: Denoiser("dca").fit(simulate(), batch="batch"), "cannot use --batch"),
+        (lambda adata: Denoiser("dca").fit(simulate(), batch="batch"), "cannot use `batch=`"),
         (lambda adata: Denoiser("poisson-ae", max_cells=100).fit(adata), "limit of 100"),
         (lambda adata: denota.denoise(adata, genes=["CD3E"]), "has no 'CD3E'"),
     ],

@@ -9,7 +9,7 @@ from simulated import simulate
 
 import denota
 from denota.annotation.results import Annotation, Audit
-from denota.denoising.evidence import Evidence
+from denota.denoising.evidence.results import Evidence
 
 SCRIPT, MATHS, BROKEN = "<script>", "$x_1$", "</script><img src=http://x.invalid>"
 NAMES = [SCRIPT, MATHS, BROKEN, "_T细胞 $\\no$"]

@@ -27,7 +27,7 @@ def contents(folder):
 
 def test_an_earlier_result_is_replaced_only_by_force_and_then_wholly(tmp_path):
     write(tmp_path, *NAMES, text="old")
-    with pytest.raises(DenotaError, match="--force"):
+    with pytest.raises(DenotaError, match="`force=True`"):
         write(tmp_path, "cells.csv")
     write(tmp_path, "cells.csv", force=True)
     assert sorted(contents(tmp_path)) == ["cells.csv", "run.json"]

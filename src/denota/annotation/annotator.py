@@ -19,14 +19,14 @@ from denota.annotation.reference import make_reference
 from denota.annotation.results import Annotation, Audit
 from denota.annotation.tables import tabulate
 from denota.cells.cells import Cells
-from denota.cells.genes import GeneMatch, gene_list_id, match_genes
+from denota.cells.genes.matching import GeneMatch, gene_list_id, match_genes
 from denota.cells.samples import concatenate
 from denota.errors import DenotaError, DenotaWarning
-from denota.io.labels import LabelSource, read_labels
-from denota.io.model_file import Arrays, as_stored, write_model
+from denota.io.labels.reading import LabelSource, read_labels
 from denota.io.reading import Data, open_cells, open_samples
-from denota.nn.runtime import Runtime
-from denota.settings import make_settings
+from denota.model.file import Arrays, as_stored, write_model
+from denota.model.runtime import Runtime
+from denota.model.settings import make_settings
 from denota.version import __version__
 
 Queries = Data | Sequence[Data] | Mapping[str, Data]
@@ -143,8 +143,8 @@ class Annotator:
         samples = self._open(query)
         cells = concatenate(samples, "the query")
         groupby = groupby or ("sample" if len(samples) > 1 else None)
-        voters = None if clusters is None else read_labels(clusters, cells, flag="--clusters").values
-        groups = None if groupby is None else cells.column(groupby, "--groupby")
+        voters = None if clusters is None else read_labels(clusters, cells, flag="`clusters=`").values
+        groups = None if groupby is None else cells.column(groupby, "`groupby=`")
         result = self._predict(samples, per_cell, client, embed=True)
         table, rng = result.cells, np.random.default_rng(self.runtime.seed)
 
@@ -247,7 +247,7 @@ class Annotator:
         """Each sample gets a first phase of its own, since each may come from another platform."""
         method = get_method(self.method)
         if per_cell and not method.abilities.per_cell:
-            raise DenotaError(f"Method {self.method!r} needs a cell's neighbours, so it cannot work with --per-cell.")
+            raise DenotaError(f"Method {self.method!r} needs a cell's neighbours, which rules out `per_cell=True`.")
         matches = {name: self._match(cells) for name, cells in samples.items()}
         options = {"per_cell": per_cell, "embed": embed, "client": client}
         parts = [

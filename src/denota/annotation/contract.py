@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
-from denota.cells.genes import GeneMatch
+from denota.cells.genes.matching import GeneMatch
 from denota.cells.matrix import stack
-from denota.io.model_file import Arrays
-from denota.nn.runtime import Runtime
+from denota.model.file import Arrays
+from denota.model.runtime import Runtime
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Query:
     found: np.ndarray
     """Whether the query has each of the model's genes. The others are zero in every block."""
     sample: Block | None
-    """A bounded seeded sample; None under `--per-cell` and for methods that do not adapt."""
+    """A bounded seeded sample; None under `per_cell=True` and for methods that do not adapt."""
     has_depth: bool = True
     """False for normalised values, whose sums say nothing of how deeply a cell was sequenced."""
 

@@ -8,7 +8,7 @@ from anndata import AnnData
 from denota.annotation.annotator import Annotator
 from denota.annotation.results import Annotation
 from denota.errors import DenotaError, DenotaWarning
-from denota.io.placement import add_in_place, check_writable
+from denota.io.output.placement import add_in_place, check_writable
 from denota.io.reading import open_cells
 from denota.options import ReadOptions
 

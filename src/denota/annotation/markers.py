@@ -9,8 +9,8 @@ from denota.annotation.review import top_drivers
 from denota.annotation.sampling import stratified
 from denota.cells.arithmetic import detected, group_means, scaled
 from denota.cells.cells import Cells
-from denota.cells.genes import GeneMatch
-from denota.io.model_file import Arrays
+from denota.cells.genes.matching import GeneMatch
+from denota.model.file import Arrays
 
 SURVEYED_CELLS = 1500
 SMALLEST_GROUP = 10

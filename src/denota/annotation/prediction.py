@@ -9,11 +9,11 @@ from scipy.sparse import csr_matrix
 from denota.annotation.contract import Block, Method, Query, Replay, Scorer
 from denota.cells.arithmetic import cell_totals
 from denota.cells.cells import Cells
-from denota.cells.droplets import find_cells_among_droplets
-from denota.cells.genes import GeneMatch
+from denota.cells.genes.matching import GeneMatch
 from denota.cells.mapping import map_blocks
-from denota.io.model_file import Arrays
-from denota.nn.runtime import Runtime
+from denota.model.file import Arrays
+from denota.model.runtime import Runtime
+from denota.qc.empty_droplets import find_cells_among_droplets
 from denota.threads import own_threads
 
 SAMPLE_CELLS = 5_000

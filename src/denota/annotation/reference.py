@@ -5,9 +5,9 @@ import pandas as pd
 
 from denota.annotation.contract import Reference
 from denota.cells.cells import Cells
-from denota.cells.genes import GeneMatch, gene_list_id, match_genes, own_genes
+from denota.cells.genes.matching import GeneMatch, gene_list_id, match_genes, own_genes
 from denota.errors import DenotaError, listing
-from denota.io.labels import Labels
+from denota.io.labels.reading import Labels
 
 
 def make_reference(
@@ -37,6 +37,6 @@ def make_reference(
         names = match.table["gene"].tolist()
     batches = None
     if batch is not None:
-        batches = np.unique(cells.column(batch, "--batch").codes[labelled], return_inverse=True)[1]
+        batches = np.unique(cells.column(batch, "`batch=`").codes[labelled], return_inverse=True)[1]
     kept = cells if len(labelled) == cells.n_cells else cells.subset(labelled)
     return Reference(kept, match, types, labels.values.codes[labelled].astype(np.int64), batches), names, decisions

@@ -7,7 +7,7 @@ from denota.annotation.contract import Replay
 from denota.annotation.prediction import UNKNOWN
 from denota.cells.cells import Cells
 from denota.errors import listing
-from denota.io.model_file import Arrays
+from denota.model.file import Arrays
 
 MARKERS_OF_A_TYPE = 20
 
@@ -23,7 +23,7 @@ def gene_warnings(arrays: Arrays, types: list[str], found: np.ndarray, cells: Ce
     if found.mean() < 0.5:
         layers = {} if cells.source is None else cells.source.layers
         wider = [name for name, layer in layers.items() if len(layer.var) > len(layers[cells.layer].var)]
-        advice = f" There are more genes in {listing(wider)} (--layer)." if wider else ""
+        advice = f" There are more genes in {listing(wider)} (`layer=`)." if wider else ""
         lines.append(f"{cells.name} lacks {(~found).mean():.0%} of the model's genes.{advice}")
     if "drivers" in arrays:
         genes = top_drivers(arrays, MARKERS_OF_A_TYPE)

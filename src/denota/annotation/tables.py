@@ -7,7 +7,7 @@ from denota.annotation import review
 from denota.annotation.prediction import STATUSES, SURE, UNKNOWN, Outcome, Prediction
 from denota.annotation.results import Annotation
 from denota.cells.cells import Cells
-from denota.cells.genes import GeneMatch
+from denota.cells.genes.matching import GeneMatch
 
 
 def tabulate(

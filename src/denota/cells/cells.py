@@ -100,7 +100,7 @@ class Cells:
         value, row = block.data[entry], index[np.searchsorted(block.indptr, entry, side="right") - 1]
         place = f"cell {str(self.obs.index[row])!r}, gene {str(self.var.index[block.indices[entry]])!r}"
         if 0 < value < np.inf:
-            raise DenotaError(f"{self.name} was taken as logged, yet holds {value:g} at {place}. Check --scale.")
+            raise DenotaError(f"{self.name} was taken as logged, yet holds {value:g} at {place}. Check `scale=`.")
         raise DenotaError(
             f"{self.name} holds NaN, infinite or negative values, such as {value:g} at {place}. Give the raw counts."
         )

@@ -41,7 +41,7 @@ def rows_are_genes(source: Source, model_genes: Sequence[str]) -> bool:
     wanted = pd.Index([gene for gene in model_genes if not gene.isdigit()], dtype=object)
     lean = _gene_likeness(rows, wanted) - _gene_likeness(columns, wanted)
     if abs(lean) < 0.5 and not _is_anndata(source):
-        from denota.cells.gene_table import share_known
+        from denota.cells.genes.table import share_known
 
         lean += share_known(spread(rows)) - share_known(spread(columns))
     if source.rows != "unknown":
@@ -52,7 +52,7 @@ def rows_are_genes(source: Source, model_genes: Sequence[str]) -> bool:
         return GENE_HEADING.fullmatch(source.corner) is not None
     raise DenotaError(
         f"Cannot tell whether the rows of {source.name} ({listing(rows, 3)}) or its columns ({listing(columns, 3)}) "
-        "are the cells. Pass --orientation cells-by-genes or --orientation genes-by-cells."
+        "are the cells. Pass `orientation='cells-by-genes'` or `orientation='genes-by-cells'`."
     )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
-from denota.cells.gene_table import is_mouse
+from denota.cells.genes.table import is_mouse
 from denota.cells.matrix import move_columns, stack
 from denota.cells.names import GENE_ID, share, spread
 from denota.cells.scale import CLOSENESS

@@ -73,7 +73,7 @@ class Scale:
         if self.restoration is None or self.restoration.base is None:
             return f"normalised values; {outcome}"
         base = "e" if self.restoration.base == math.e else f"{self.restoration.base:.4g}"
-        how = " assumed, as the values do not show it; see --log-base" if self.assumed_base else ""
+        how = " assumed, as the values do not show it; see `log_base=`" if self.assumed_base else ""
         return f"logged values (base {base}{how}); log undone, {outcome}"
 
 
@@ -104,7 +104,7 @@ def judge(sample: csr_matrix, given: str | None = None, base: float | None = Non
     chosen = base or hint or (2.0 if values.max() > 14 else math.e)
     if given is None and sample.shape[1] > 100 and _top_share(_unlogged(values, chosen), lengths) > 0.9:
         raise UnusableValuesError(
-            f"holds fractions up to {values.max():.3g} that could be logged or not; say which with --scale"
+            f"holds fractions up to {values.max():.3g} that could be logged or not; say which with `scale=`"
         )
     return Scale("logged", "normalised", Restoration(chosen), assumed_base=not (base or hint))
 

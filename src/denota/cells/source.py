@@ -18,7 +18,7 @@ class Layer:
     matrix: StoredMatrix
     var: pd.DataFrame
     automatic: bool = True
-    """False for one that is read only when `--layer` asks for it, such as an assay of proteins."""
+    """False for one that is read only when `layer=` asks for it, such as an assay of proteins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Source:
     name: str
     obs: pd.DataFrame
     layers: dict[str, Layer]
-    """The main one comes first. They are named as `--layer` names them."""
+    """The main one comes first. They are named as `layer=` names them."""
     rows: Literal["cells", "usually cells", "usually genes", "unknown"] = "cells"
     """What the format says about the rows."""
     corner: str = ""
@@ -41,7 +41,7 @@ class Source:
     """The AnnData, or the path of the .h5ad or zarr store, that a copy carries over whole."""
     decisions: tuple[str, ...] = ()
     assay: str = ""
-    """What the file calls the layers that are read automatically. `--layer` takes that name too."""
+    """What the file calls the layers that are read automatically. `layer=` takes that name too."""
 
     @property
     def main(self) -> Layer:

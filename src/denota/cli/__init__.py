@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
-from denota.errors import DenotaError
+from denota.errors import DenotaError, as_flags
 from denota.version import __version__
 
 app = App(
@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (DenotaError, CycloptsError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {as_flags(str(error))}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         print("Interrupted. Whatever was complete was kept, and nothing else.", file=sys.stderr)

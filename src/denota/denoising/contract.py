@@ -11,8 +11,8 @@ from scipy.sparse import csr_matrix
 from torch import Tensor
 
 from denota.cells.matrix import spans
-from denota.io.model_file import Arrays
-from denota.nn.runtime import Runtime
+from denota.model.file import Arrays
+from denota.model.runtime import Runtime
 
 # Few enough cells that their dense values over all genes stay in the processor's cache.
 CHUNK_ROWS = 64

@@ -11,10 +11,10 @@ import pandas as pd
 
 from denota.cells.arithmetic import fingerprints, gene_totals
 from denota.cells.cells import Cells
-from denota.denoising.assessment import Trial, assess
-from denota.denoising.bound import BoundModel
+from denota.denoising.block_denoiser import BoundModel
 from denota.denoising.contract import Fitted
-from denota.denoising.evidence import GENE_COLUMNS, Evidence, over_genes
+from denota.denoising.evidence.assessment import Trial, assess
+from denota.denoising.evidence.results import GENE_COLUMNS, Evidence, over_genes
 from denota.denoising.matching import SOUND_COVER, ModelGenes, find_batches, find_wanted, read_batches
 from denota.denoising.methods import get_method
 from denota.denoising.sampling import (
@@ -31,10 +31,10 @@ from denota.denoising.sampling import (
     split_cells,
 )
 from denota.errors import DenotaError, listing
-from denota.io.model_file import Arrays, as_stored, write_model
 from denota.io.reading import Data, open_cells
-from denota.nn.runtime import Runtime
-from denota.settings import make_settings
+from denota.model.file import Arrays, as_stored, write_model
+from denota.model.runtime import Runtime
+from denota.model.settings import make_settings
 from denota.threads import own_threads, pool
 from denota.version import __version__
 
@@ -200,7 +200,7 @@ class Denoiser:
         abilities, limit, seed = get_method(self.method).abilities, self.settings.max_cells, self.runtime.seed
         check_scale(cells)
         if batch is not None and not abilities.batches:
-            raise DenotaError(f"Method {self.method!r} cannot use --batch. The default method can.")
+            raise DenotaError(f"Method {self.method!r} cannot use `batch=`. The default method can.")
         if not abilities.new_cells and cells.n_cells > limit:
             raise DenotaError(
                 f"Method {self.method!r} trains on all cells at once, and {cells.name} has {cells.n_cells:,}, over its "

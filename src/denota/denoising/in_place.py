@@ -9,10 +9,10 @@ from anndata import AnnData
 
 from denota.denoising.denoiser import Denoiser
 from denota.denoising.matching import find_wanted
-from denota.denoising.record import denoising_slots
-from denota.denoising.room import check_memory
+from denota.denoising.size_limits import check_memory
+from denota.denoising.slots import denoising_slots
 from denota.errors import DenotaError, DenotaWarning
-from denota.io.placement import Placement, add_in_place, check_writable
+from denota.io.output.placement import Placement, add_in_place, check_writable
 from denota.io.reading import open_cells
 from denota.options import ReadOptions
 

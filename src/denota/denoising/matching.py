@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from denota.cells.cells import Cells
-from denota.cells.genes import gene_list_id, match_genes
+from denota.cells.genes.matching import gene_list_id, match_genes
 from denota.errors import DenotaError, listing
 
 MOST_BATCHES = 1000
@@ -61,12 +61,12 @@ def _checksum(cells: Cells) -> int:
 
 def read_batches(cells: Cells, column: str) -> pd.Categorical:
     """The samples to train on."""
-    batches = cells.column(column, "--batch")
+    batches = cells.column(column, "`batch=`")
     if missing := int(batches.isna().sum()):
-        raise DenotaError(f"--batch: {missing:,} cells of {cells.name} have no {column!r}. Give each cell a sample.")
+        raise DenotaError(f"`batch=`: {missing:,} cells of {cells.name} have no {column!r}. Give each cell a sample.")
     if len(batches.categories) > min(MOST_BATCHES, cells.n_cells // 2):
         raise DenotaError(
-            f"--batch: {column!r} has {len(batches.categories):,} values for {cells.n_cells:,} cells. It should name "
+            f"`batch=`: {column!r} has {len(batches.categories):,} values for {cells.n_cells:,} cells. It should name "
             f"samples of several cells each, at most {MOST_BATCHES:,}."
         )
     return batches
@@ -78,7 +78,7 @@ def find_batches(cells: Cells, column: str | None, known: Sequence[str]) -> tupl
         return np.zeros(cells.n_cells, np.int16), ()
     codes = np.full(cells.n_cells, -1, np.int16)
     if column in cells.obs:
-        batches = cells.column(column, "--batch")
+        batches = cells.column(column, "`batch=`")
         codes[:] = np.append(pd.Index(known).get_indexer(batches.categories), -1)[batches.codes]
     warning = (
         f"{(codes < 0).sum():,} cells have no {column!r} that the model knows ({listing(known)}), so what sets their "
@@ -91,12 +91,12 @@ def find_wanted(cells: Cells, genes: Sequence[str]) -> list[np.ndarray]:
     """The columns of each gene, by its name in the index or else by its symbol."""
     genes = [genes] if isinstance(genes, str) else [str(gene) for gene in genes]
     if not genes:
-        raise DenotaError("--genes names no gene. Leave it out to denoise all of them.")
+        raise DenotaError("`genes=` names no gene. Leave it out to denoise all of them.")
     indexes = (cells.gene_names, cells.var.index)
     by_symbol, by_name = (pd.Series(0, index.astype(str)).groupby(level=0).indices for index in indexes)
     columns = by_symbol | by_name
     if missing := [gene for gene in genes if gene not in columns]:
         raise DenotaError(
-            f"--genes: {cells.name} has no {listing(missing)}. Its genes are named like {listing(cells.gene_names, 3)}."
+            f"`genes=`: {cells.name} has no {listing(missing)}. Its genes look like {listing(cells.gene_names, 3)}."
         )
     return [columns[gene] for gene in genes]

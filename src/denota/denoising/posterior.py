@@ -20,8 +20,8 @@ from torch import Tensor
 from denota.cells.arithmetic import cell_totals
 from denota.cells.matrix import spans
 from denota.denoising.contract import CHUNK_ROWS, Sample
+from denota.model.runtime import Runtime
 from denota.nn.optimisers import AdamW
-from denota.nn.runtime import Runtime
 from denota.nn.training import one_cycle, train
 from denota.threads import side_by_side
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_matrix
 
 from denota.cells.arithmetic import cell_totals, gene_totals
 from denota.cells.cells import Cells
-from denota.cells.deciding import check_observed
+from denota.cells.interpretation import check_observed
 from denota.cells.matrix import stack
 from denota.denoising.contract import Block, Sample
 from denota.denoising.split import are_umis, as_molecules, split_molecules
@@ -38,7 +38,7 @@ def check_scale(cells: Cells) -> None:
     if cells.scale == "logged" and cells.values != "whole":
         raise DenotaError(
             f"{cells.name} holds logged values from which the counts cannot be recovered exactly. Denoising tells "
-            "noise from signal by the counts. Give the raw counts, with --layer if they are in the same file."
+            "noise from signal by the counts. Give the raw counts, with `layer=` if they are in the same file."
         )
 
 

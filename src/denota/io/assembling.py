@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from denota.cells.cells import Cells
-from denota.cells.features import feature_kinds
+from denota.cells.genes.features import feature_kinds
 from denota.cells.matrix import StoredMatrix, stack
 from denota.io.formats.anndata import quietly
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from denota.cells.features import choose_genome
+from denota.cells.genes.features import choose_genome
 from denota.cells.matrix import MemoryMatrix
 from denota.cells.source import Source
 from denota.errors import DenotaError, listing
 from denota.io.archives import unpack
-from denota.io.atomic import is_result
-from denota.io.damage import blaming
 from denota.io.formats import is_zarr
 from denota.io.formats.matrix_market import is_matrix, lacks_matrix, matrix_beside
+from denota.io.output.atomic import is_result
+from denota.io.read_errors import blaming
 from denota.options import ReadOptions
 
 _PACKED = r"(\.(gz|bz2|xz|zip))?$"
@@ -135,7 +135,7 @@ def _in_folder(folder: Path, options: ReadOptions, stack: ExitStack, depth: int)
     if folders and "_gene_bc_matrices" in folder.name:
         genome = choose_genome([entry.name for entry in folders], options.genome, str(folder))
         found = _find(folder / genome, options, stack, depth - 1)
-        return [replace(sample, notes=(f"reading the genome {genome} (--genome).",)) for sample in found]
+        return [replace(sample, notes=(f"reading the genome {genome} (`genome=`).",)) for sample in found]
     inner = [
         sample for entry in _filtered(sorted({*files, *folders})) for sample in _find(entry, options, stack, depth - 1)
     ]

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from anndata import AnnData
 
 from denota.cells.cells import Cells
-from denota.cells.deciding import decide
+from denota.cells.interpretation import decide
 from denota.cells.samples import concatenate
 from denota.errors import DenotaError
 from denota.io.assembling import to_anndata

@@ -7,8 +7,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from denota.model.runtime import Runtime
 from denota.nn.optimisers import Optimiser
-from denota.nn.runtime import Runtime
 from denota.progress import track
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from denota.analysis.agreement import CLUSTERINGS, overlap
-from denota.analysis.comparison import MATRICES, SIGNIFICANT, Comparison
+from denota.analysis.compare.agreement import CLUSTERINGS, overlap
+from denota.analysis.compare.results import MATRICES, SIGNIFICANT, Comparison
 from denota.analysis.layouts import LAYOUTS, check_layout, lay_out, sample_keeping_rare
 from denota.errors import DenotaError, listing
 from denota.report import denoising

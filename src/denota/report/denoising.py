@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from denota.denoising.evidence import Evidence
+from denota.denoising.evidence.results import Evidence
 from denota.report.charts import Bars, Lines, Scatter
 from denota.report.page import Page, Table, counted
 from denota.report.plot import Plot

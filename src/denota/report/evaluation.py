@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from denota.analysis.evaluation import Evaluation
+from denota.analysis.evaluate.results import Evaluation
 from denota.analysis.graph import leiden, neighbour_graph
 from denota.analysis.layouts import lay_out, leading_components, sample_keeping_rare
 from denota.errors import DenotaError, listing

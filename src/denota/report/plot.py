@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from denota.io.tables import write_table
+from denota.io.output.tables import write_table
 from denota.report.style import RC
 
 

@@ -10,10 +10,10 @@ from denota.annotation.methods import get_method
 from denota.annotation.results import Annotation
 from denota.cells.samples import concatenate
 from denota.errors import DenotaError
-from denota.io.labels import label_files, read_labels
+from denota.io.labels.reading import label_files, read_labels
+from denota.io.output.anndata_copy import write_copy
+from denota.io.output.tables import write_table
 from denota.io.reading import open_samples
-from denota.io.tables import write_table
-from denota.io.writing import write_copy
 from denota.options import ReadOptions
 from denota.workflows.cluster import connect
 from denota.workflows.loading import load

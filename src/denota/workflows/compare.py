@@ -5,10 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from denota.analysis import compare as analysis
+from denota.analysis.compare import pipeline as analysis
 from denota.errors import DenotaWarning
+from denota.io.output.tables import write_table
 from denota.io.reading import open_cells
-from denota.io.tables import write_table
 from denota.options import ReadOptions
 from denota.workflows.run import Run
 

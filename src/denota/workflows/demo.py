@@ -4,9 +4,9 @@ from importlib.resources import as_file, files
 from pathlib import Path
 
 from denota.annotation import metrics
-from denota.io.atomic import check_output, staging
+from denota.io.output.anndata_copy import write_copy
+from denota.io.output.atomic import check_output, staging
 from denota.io.reading import open_cells
-from denota.io.writing import write_copy
 from denota.workflows.annotate import annotate
 from denota.workflows.compare import compare
 from denota.workflows.denoise import denoise

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from denota.denoising.bound import BoundModel
+from denota.denoising.block_denoiser import BoundModel
 from denota.denoising.denoiser import Denoiser
-from denota.denoising.evidence import Evidence
+from denota.denoising.evidence.results import Evidence
 from denota.denoising.matching import find_wanted
 from denota.errors import DenotaError
-from denota.io.damage import blaming
-from denota.io.exports import TENX_FILES
+from denota.io.output.exports import TENX_FILES
+from denota.io.output.tables import unguard
+from denota.io.read_errors import blaming
 from denota.io.reading import open_cells
-from denota.io.tables import unguard
 from denota.io.text import read_rows
 from denota.options import ReadOptions
 from denota.workflows.cluster import connect

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
-from denota.denoising.bound import BoundModel
+from denota.denoising.block_denoiser import BoundModel
 from denota.denoising.denoiser import Denoiser
-from denota.denoising.evidence import KEY, Evidence
-from denota.denoising.record import denoising_slots, gene_record
-from denota.denoising.room import check_disk, check_memory
-from denota.io.exports import check_tenx, write_cell_table, write_tenx
-from denota.io.placement import Placement
-from denota.io.tables import write_table
-from denota.io.writing import LayerWriter, write_copy
+from denota.denoising.evidence.results import KEY, Evidence
+from denota.denoising.size_limits import check_disk, check_memory
+from denota.denoising.slots import denoising_slots, gene_record
+from denota.io.output.anndata_copy import LayerWriter, write_copy
+from denota.io.output.exports import check_tenx, write_cell_table, write_tenx
+from denota.io.output.placement import Placement
+from denota.io.output.tables import write_table
 
 # On disk, for each value of each kind of output. A folder has no suffix.
 BYTES_EACH = {".h5ad": 4, ".zarr": 4, ".csv": 13, "": 9}

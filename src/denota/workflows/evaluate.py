@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from denota.analysis import evaluate as analysis
-from denota.analysis.evaluation import Evaluation
-from denota.analysis.scoring import long_confusion
+from denota.analysis.evaluate import pipeline as analysis
+from denota.analysis.evaluate.results import Evaluation
+from denota.analysis.evaluate.scoring import long_confusion
 from denota.annotation.methods import get_method
-from denota.io.labels import label_files
+from denota.io.labels.reading import label_files
+from denota.io.output.tables import write_table
 from denota.io.reading import open_cells
-from denota.io.tables import write_table
 from denota.options import ReadOptions
 from denota.workflows.run import Run
 

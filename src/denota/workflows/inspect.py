@@ -8,9 +8,9 @@ import numpy as np
 
 from denota.cells.cells import Cells
 from denota.cells.samples import concatenate
-from denota.io.labels import label_candidates
-from denota.io.model_file import model_format
+from denota.io.labels.reading import label_candidates
 from denota.io.reading import open_samples
+from denota.model.file import model_format
 from denota.options import ReadOptions
 
 

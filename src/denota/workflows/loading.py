@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from denota.annotation.annotator import Annotator
-from denota.io.celltypist import read_celltypist
-from denota.io.model_file import model_format, read_model
+from denota.annotation.methods.celltypist.model_file import read_celltypist
+from denota.model.file import model_format, read_model
 
 if TYPE_CHECKING:
     from denota.denoising.denoiser import Denoiser

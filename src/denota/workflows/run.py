@@ -12,7 +12,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from denota.io.atomic import check_output, recorded_outputs, staging
+from denota.errors import as_flags
+from denota.io.output.atomic import check_output, recorded_outputs, staging
 from denota.version import __version__
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Run:
         self._tell(lines, self.warnings, "Warning: ")
 
     def _tell(self, lines: Iterable[str], told: list[str], prefix: str) -> None:
-        for line in lines:
+        for line in map(as_flags, lines):
             if line not in told:
                 told.append(line)
                 print(prefix + line, file=sys.stderr)

@@ -9,13 +9,13 @@ from denota.annotation.annotator import Annotator
 from denota.annotation.methods import get_method
 from denota.cells.cells import Cells
 from denota.errors import DenotaError
-from denota.io.labels import label_files
+from denota.io.labels.reading import label_files
+from denota.io.output.tables import write_table
 from denota.io.reading import open_cells
-from denota.io.tables import write_table
 from denota.options import ReadOptions
 from denota.workflows.run import Run
 
-_READING_FLAG = re.compile(rf"(?<![^ (])--({'|'.join(flag.name.replace('_', '-') for flag in fields(ReadOptions))})\b")
+_READING_FLAG = re.compile(rf"`({'|'.join(flag.name for flag in fields(ReadOptions))})=")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Training:
 
 
 def _for_reference(message: str) -> str:
-    return _READING_FLAG.sub(r"--reference.\1", message)
+    return _READING_FLAG.sub(r"`reference.\1=", message)
 
 
 def train(

@@ -6,16 +6,16 @@ from denota.annotation.contract import Method
 from denota.errors import DenotaError
 
 METHODS = {
-    "denota": "default",
-    "lider": "lider",
-    "logistic": "logistic",
-    "pca-mlp": "pca_mlp",
-    "actinn": "actinn",
-    "singlecellnet": "singlecellnet",
-    "moana": "moana",
+    "denota": "default.method",
+    "lider": "lider.method",
+    "logistic": "baselines.logistic",
+    "pca-mlp": "lider.pca_mlp",
+    "actinn": "baselines.actinn",
+    "singlecellnet": "baselines.singlecellnet",
+    "moana": "baselines.moana",
 }
 # These only predict, from a model that another program trained.
-IMPORTED = {"celltypist": "celltypist"}
+IMPORTED = {"celltypist": "celltypist.method"}
 
 
 def get_method(name: str) -> Method:

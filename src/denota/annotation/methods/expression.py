@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 
 from denota.cells.arithmetic import gene_moments, log_scaled, scaled
 from denota.errors import DenotaError
-from denota.io.model_file import Arrays
+from denota.model.file import Arrays
 from denota.nn.dense import Rows
 
 TOTAL = 10_000

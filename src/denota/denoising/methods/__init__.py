@@ -5,7 +5,7 @@ from importlib import import_module
 from denota.denoising.contract import Method
 from denota.errors import DenotaError
 
-METHODS = {"denota": "default", "poisson-ae": "poisson_ae", "dca": "dca"}
+METHODS = {"denota": "default.method", "poisson-ae": "poisson_ae", "dca": "dca"}
 
 
 def get_method(name: str) -> Method:

@@ -12,13 +12,13 @@ from torch.nn import functional
 from denota.cells.arithmetic import cell_totals, gene_moments, log_scaled
 from denota.denoising.contract import Block, Fitted, Method, Sample
 from denota.errors import DenotaError
-from denota.io.model_file import Arrays
+from denota.model.file import Arrays
+from denota.model.runtime import Runtime
+from denota.model.settings import check_ranges
 from denota.nn.dense import Dense, Minibatches, dense_layers, load_layers, parameters, store_layers
 from denota.nn.likelihoods import negative_binomial, zero_inflated
 from denota.nn.optimisers import RMSprop
-from denota.nn.runtime import Runtime
 from denota.nn.training import Course, train
-from denota.settings import check_ranges
 
 VALIDATION_SHARE = 0.1
 STALLS_TO_CUT, STALLS_TO_STOP = 10, 15

@@ -13,13 +13,13 @@ from denota.cells.arithmetic import fingerprints, scaled
 from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample
 from denota.denoising.variable_genes import standardised_variances
 from denota.errors import DenotaError
-from denota.io.model_file import Arrays
+from denota.model.file import Arrays
+from denota.model.runtime import Runtime
+from denota.model.settings import check_ranges
 from denota.nn.corruptions import drop_out
 from denota.nn.dense import Dense, Minibatches, dense_layers, forward, in_chunks, parameters
 from denota.nn.optimisers import RMSprop
-from denota.nn.runtime import Runtime
 from denota.nn.training import Course, train
-from denota.settings import check_ranges
 
 VALIDATION_SHARE, RATE = 0.3, 1e-3
 

@@ -8,8 +8,8 @@ import h5py
 
 from denota.cells.source import Source
 from denota.errors import DenotaError
-from denota.io.damage import blaming
-from denota.io.stores import ZARR_MARKERS, zarr_in_zip
+from denota.io.read_errors import blaming
+from denota.io.stores.opening import ZARR_MARKERS, zarr_in_zip
 from denota.io.streams import first_bytes, is_zip
 from denota.options import ReadOptions
 
@@ -33,8 +33,11 @@ FORMATS: dict[str, tuple[str, Callable[[Path], bool]]] = {
     "loom": ("as loom", lambda path: _hdf5_has(path, "matrix", "row_attrs")),
     "tenx_h5": ("as a 10x .h5 file", h5py.is_hdf5),
     "matrix_market": ("as Matrix Market", lambda path: first_bytes(path).lower().startswith(b"%%matrixmarket")),
-    "rds": ("as an R object", lambda path: first_bytes(path).startswith((b"X\n\0", b"A\n2", b"A\n3", b"RDX", b"RDA"))),
-    "table": ("as a table", lambda path: True),
+    "r.reader": (
+        "as an R object",
+        lambda path: first_bytes(path).startswith((b"X\n\0", b"A\n2", b"A\n3", b"RDX", b"RDA")),
+    ),
+    "table.reader": ("as a table", lambda path: True),
 }
 
 

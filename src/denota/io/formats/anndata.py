@@ -14,9 +14,9 @@ import pandas as pd
 from denota.cells.matrix import MemoryMatrix
 from denota.cells.source import Layer, Source
 from denota.errors import DenotaError
-from denota.io.damage import blaming
-from denota.io.disk import disk_matrix
-from denota.io.stores import children, is_group, open_store
+from denota.io.read_errors import blaming
+from denota.io.stores.matrices import disk_matrix
+from denota.io.stores.opening import children, is_group, open_store
 from denota.options import ReadOptions
 
 SLOTS = ("obsm", "obsp", "varm", "varp", "uns")

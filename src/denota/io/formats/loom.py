@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from denota.cells.source import Layer, Source, named, positions
-from denota.io.disk import DiskDense
+from denota.io.stores.matrices import DiskDense
 from denota.options import ReadOptions
 
 _GENE_NAMES = ("Gene", "var_names", "gene_names", "gene_name", "GeneName", "Accession", "ensembl_ids", "rownames")

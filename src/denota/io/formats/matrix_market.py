@@ -12,9 +12,9 @@ from denota.cells.matrix import MemoryMatrix
 from denota.cells.names import GENE_ID, share, spread
 from denota.cells.source import Layer, Source, named
 from denota.errors import DenotaError
-from denota.io.damage import blaming
+from denota.io.output.tables import unguard
+from denota.io.read_errors import blaming
 from denota.io.streams import MAX_EXPANSION, first_bytes, open_bytes
-from denota.io.tables import unguard
 from denota.io.text import read_rows
 from denota.options import ReadOptions
 
@@ -74,7 +74,7 @@ def read(path: Path, options: ReadOptions) -> Source:
         matrix = mmread(_AsReal(file), spmatrix=False)
     values = csr_matrix(matrix.T if layout == "genes-by-cells" else matrix, dtype=np.float32)
     obs, var = _frame(cells, layouts[layout][0]), _genes(genes, layouts[layout][1])
-    notes = (f"the matrix is {layout} (--orientation).",) if layout != "genes-by-cells" or height == width else ()
+    notes = (f"the matrix is {layout} (`orientation=`).",) if layout != "genes-by-cells" or height == width else ()
     return Source(str(path), obs, {"X": Layer(MemoryMatrix(values), var)}, decisions=notes)
 
 

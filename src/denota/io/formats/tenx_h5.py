@@ -4,10 +4,10 @@ from pathlib import Path
 
 import h5py
 
-from denota.cells.features import choose_genome
+from denota.cells.genes.features import choose_genome
 from denota.cells.source import Layer, Source, named
 from denota.errors import DenotaError, listing
-from denota.io.disk import DiskRows
+from denota.io.stores.matrices import DiskRows
 from denota.options import ReadOptions
 
 _FEATURE_COLUMNS = {"id": "gene_ids", "feature_type": "feature_types", "genome": "genome"}
@@ -31,7 +31,7 @@ def read(path: Path, options: ReadOptions) -> Source:
         # Genes by cells, stored by column, is cells by genes, stored by row.
         n_genes, n_cells = map(int, group["shape"][:])
         layers = {"X": Layer(DiskRows(path.absolute(), group.name, (n_cells, n_genes)), var)}
-        decisions = (f"reading the genome {group.name[1:]} (--genome).",) if len(groups) > 1 else ()
+        decisions = (f"reading the genome {group.name[1:]} (`genome=`).",) if len(groups) > 1 else ()
         return Source(str(path), named(_texts(group["barcodes"])), layers, decisions=decisions)
 
 

@@ -1,0 +1,1 @@
+"""Clusters and markers before and after denoising."""

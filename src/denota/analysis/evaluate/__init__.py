@@ -1,0 +1,1 @@
+"""Each method's accuracy on the user's own labelled cells."""

@@ -1,0 +1,236 @@
+"""`evaluate`: how accurate each method is on the user's own labelled cells."""
+
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from denota.analysis.evaluate import scoring, splits
+from denota.analysis.evaluate.results import EmbeddedCells, Evaluation
+from denota.analysis.evaluate.splits import Design, Fold, Labelled
+from denota.annotation.annotator import Annotator
+from denota.annotation.methods import METHODS, get_method
+from denota.errors import DenotaError, listing
+from denota.io.labels.reading import LabelSource, read_labels
+from denota.io.reading import Data, open_cells
+
+EMBEDDED_CELLS = 5000
+FEW_TEST_CELLS = 5
+
+
+def evaluate(
+    data: Data,
+    labels: LabelSource,
+    *,
+    method: str | Sequence[str] = "denota",
+    test_fraction: float | None = None,
+    folds: int | None = None,
+    holdout: str | None = None,
+    query: Data | None = None,
+    query_labels: LabelSource | None = None,
+    label_column: str | None = None,
+    batch: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: bool = False,
+    checkpoints: str | PathLike[str] | None = None,
+) -> Evaluation:
+    """Train each method on some labelled cells and score its `best_guess` on the others.
+
+    Give at most one of `test_fraction`, `folds`, `holdout` and `query`; with none, a random fifth is tested.
+    A method that cannot run on the data is listed in `failures`, and the others go on.
+
+    Parameters
+    ----------
+    data, labels
+        The cells, and their types as a column of `obs`, a table or a Series. Unlabelled cells are left out.
+    method
+        One annotation method or several.
+    test_fraction
+        Test this random share of each type.
+    folds
+        Cross-validate over so many random folds.
+    holdout
+        A column of `obs`, each of whose groups is tested in turn; or `COLUMN=VALUE` for one group.
+    query, query_labels
+        Train on all of `data` and test on these cells. Their labels are by default found as `labels` are.
+    label_column
+        The column to take from a table of labels.
+    batch
+        The column of donors or studies that training is told of.
+    settings
+        `NAME` sets it for each method that has it, and `METHOD.NAME` for one.
+    checkpoints
+        A folder in which a long training run keeps its state, so that it can resume.
+    """
+    chosen = share_settings([method] if isinstance(method, str) else method, settings or {})
+    _check_one_design(test_fraction=test_fraction, folds=folds, holdout=holdout, query=query)
+    if query is None and query_labels is not None:
+        raise DenotaError("`query_labels=` names the labels of a query, but there is no `query=`.")
+
+    def annotator(name: str, fold: int) -> Annotator:
+        resumes = checkpoints is not None and get_method(name).abilities.resumes
+        checkpoint = Path(checkpoints or "", f"{name}-{fold}.checkpoint") if resumes else None
+        return Annotator(name, seed=seed, device=device, progress=progress, checkpoint=checkpoint, **chosen[name])
+
+    for name in chosen:  # a bad setting or device is a mistake in the request, and no failure of one method
+        _ = annotator(name, 0).runtime.device
+    labelled, decisions = _labelled(data, labels, label_column, "`labels=`")
+    if batch is not None:
+        labelled.cells.column(batch, "`batch=`")
+    if query is not None:
+        tested, about_query = _labelled(
+            query, labels if query_labels is None else query_labels, label_column, "`query_labels=`"
+        )
+        design, decisions = splits.separate_query(labelled, tested), decisions + about_query
+    elif holdout is not None:
+        design = splits.held_out_groups(labelled, holdout)
+    elif folds is not None:
+        design = splits.cross_validation(labelled, folds, seed)
+    else:
+        design = splits.random_split(labelled, 0.2 if test_fraction is None else test_fraction, seed)
+    splits.check_folds(design)
+    trials = {name: _try_method(name, annotator, design, batch, seed) for name in chosen}
+    return _assemble(labelled, design, trials, decisions)
+
+
+def share_settings(methods: Sequence[str], settings: Mapping[str, object]) -> dict[str, dict[str, Any]]:
+    """Each method's own settings, from names that are bare or `METHOD.NAME`."""
+    if not methods or (unknown := [name for name in methods if name not in METHODS]):
+        found = f"There is no method {unknown[0]!r} to train" if methods else "No method was named"
+        raise DenotaError(f"{found}. Choose from {', '.join(METHODS)}.")
+    offered = {name: [setting.name for setting in fields(get_method(name).settings)] for name in methods}
+    shared: dict[str, dict[str, Any]] = {name: {} for name in methods}
+    for key in sorted(settings, key=lambda key: "." in key):  # a method's own value overrides a bare one
+        owner, _, setting = key.rpartition(".")
+        takers = [name for name in offered if owner.replace("_", "-") in ("", name) and setting in offered[name]]
+        if not takers:
+            choices = "; ".join(f"{name} has {listing(names, 30)}" for name, names in offered.items())
+            raise DenotaError(f"None of the chosen methods has the setting {key!r}: {choices}.")
+        for name in takers:
+            shared[name][setting] = settings[key]
+    return shared
+
+
+def _check_one_design(**options: object) -> None:
+    given = [f"--{name.replace('_', '-')}" for name, value in options.items() if value is not None]
+    if len(given) > 1:
+        raise DenotaError(f"{' and '.join(given)} are different ways to choose the test cells. Give one.")
+
+
+def _labelled(data: Data, source: LabelSource, column: str | None, flag: str) -> tuple[Labelled, list[str]]:
+    cells = open_cells(data)
+    labels = read_labels(source, cells, column=column, flag=flag)
+    everything = Labelled(cells, np.asarray(labels.values, dtype=object))
+    return everything.subset(labels.values.codes >= 0), [*cells.decisions, *labels.decisions]
+
+
+@dataclass
+class Trial:
+    """What one method did on all folds."""
+
+    cells: list[pd.DataFrame] = field(default_factory=list)
+    folds: list[dict[str, object]] = field(default_factory=list)
+    embedded: EmbeddedCells | None = None
+    failure: str | None = None
+
+
+def _try_method(
+    method: str, annotator: Callable[[str, int], Annotator], design: Design, batch: str | None, seed: int
+) -> Trial:
+    trial = Trial()
+    for number, fold in enumerate(design.folds):
+        if not fold.scored.any():
+            continue
+        model = annotator(method, number)
+        if model.runtime.progress:
+            print(f"{method}, fold {number + 1} of {len(design.folds)}", file=sys.stderr)
+        try:
+            cells, seconds = _fit_and_predict(model, fold, batch)
+            if trial.embedded is None and get_method(method).abilities.embeds:
+                trial.embedded = _embed(model, fold, cells, seed)
+        except DenotaError as error:
+            # Scores from the other folds alone could not be set beside those of a method that ran on all.
+            return Trial(failure=f"In fold {fold.name!r}: {error}" if len(design.folds) > 1 else str(error))
+        trial.cells.append(cells)
+        scores = scoring.scores(scoring.confusion_of(cells))
+        trial.folds.append({"method": method, "fold": fold.name, **scores, **seconds})
+    return trial
+
+
+def _fit_and_predict(model: Annotator, fold: Fold, batch: str | None) -> tuple[pd.DataFrame, dict[str, float]]:
+    obs = fold.training.anonymous().obs.assign(label=fold.training.labels)
+    if batch is not None:
+        obs["batch"] = fold.training.cells.obs[batch].array
+    started = time.perf_counter()
+    model.fit(
+        replace(fold.training.cells, obs=obs),
+        "label",
+        batch=None if batch is None else "batch",
+        query=fold.test.anonymous(),
+    )
+    fitted = time.perf_counter()
+    answers = model.predict(fold.test.anonymous())
+    seconds = {"fit_seconds": fitted - started, "predict_seconds": time.perf_counter() - fitted}
+    cells = {
+        "method": model.method,
+        "fold": fold.name,
+        "barcode": fold.test.cells.obs.index,
+        "true": fold.test.labels,
+        "predicted": answers["best_guess"].to_numpy(object),
+        "confidence": answers["confidence"].to_numpy(),
+        "scored": fold.scored,
+    }
+    if "sample" in fold.test.cells.obs:
+        cells["sample"] = fold.test.cells.obs["sample"].to_numpy(object)
+    return pd.DataFrame(cells), seconds
+
+
+def _embed(model: Annotator, fold: Fold, cells: pd.DataFrame, seed: int) -> EmbeddedCells:
+    shown = fold.test.cells.sample(EMBEDDED_CELLS, seed)
+    values = np.asarray(model.embed(fold.test.anonymous().subset(shown)))
+    return EmbeddedCells(values, cells.iloc[shown].set_index("barcode")[["true", "predicted"]])
+
+
+def _assemble(data: Labelled, design: Design, trials: dict[str, Trial], decisions: list[str]) -> Evaluation:
+    failures = {name: trial.failure for name, trial in trials.items() if trial.failure is not None}
+    failed = [f"{name} could not run. {reason}" for name, reason in failures.items()]
+    cells = {name: pd.concat(trial.cells) for name, trial in trials.items() if name not in failures}
+    if not cells:
+        raise DenotaError(" ".join(failed))
+    confusion = {name: scoring.confusion_of(table) for name, table in cells.items()}
+    folds = pd.DataFrame([row for trial in trials.values() for row in trial.folds])
+    unscored = splits.unscored_types(data, design)
+    return Evaluation(
+        name=Path(data.cells.name).name,
+        design=design.sentence,
+        summary=scoring.summarise(confusion, folds),
+        folds=folds,
+        types=scoring.type_table(confusion),
+        confusion=confusion,
+        mistakes=scoring.mistake_table(confusion),
+        cells=pd.concat(cells.values(), ignore_index=True),
+        unscored=unscored,
+        embeddings={name: trial.embedded for name, trial in trials.items() if trial.embedded is not None},
+        failures=failures,
+        decisions=[*decisions, design.sentence],
+        warnings=[*design.warnings, *_type_warnings(unscored, next(iter(confusion.values()))), *failed],
+    )
+
+
+def _type_warnings(unscored: pd.DataFrame, confusion: pd.DataFrame) -> list[str]:
+    lines = [
+        f"Not scored, as {reason}: {listing(types['type'], 10)} ({types['cells'].sum():,} of the cells)."
+        for reason, types in unscored.groupby("reason")
+    ]
+    tested = confusion.sum(axis=1)
+    if len(few := tested.index[tested.between(1, FEW_TEST_CELLS - 1)]):
+        lines.append(f"Under {FEW_TEST_CELLS} test cells stand behind the scores of {listing(few, 10)}.")
+    return lines

@@ -1,0 +1,141 @@
+"""The ways to divide labelled cells into training and test cells."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from denota.cells.cells import Cells
+from denota.errors import DenotaError, listing
+
+MAX_FOLDS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    cells: Cells
+    labels: np.ndarray
+    """A type for each cell, as text."""
+
+    def subset(self, chosen: np.ndarray) -> "Labelled":
+        return Labelled(self.cells.subset(np.flatnonzero(chosen)), self.labels[chosen])
+
+    def anonymous(self) -> Cells:
+        """The cells with nothing of `obs` but the barcodes, so that no label can reach a method."""
+        return replace(self.cells, obs=self.cells.obs[[]])
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    name: str
+    training: Labelled
+    test: Labelled
+
+    @property
+    def scored(self) -> np.ndarray:
+        """The test cells whose type the training cells have: no method can name the others."""
+        return pd.Index(self.test.labels).isin(pd.unique(self.training.labels))
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    sentence: str
+    folds: list[Fold]
+    warnings: tuple[str, ...] = ()
+
+
+def random_split(data: Labelled, test_fraction: float, seed: int) -> Design:
+    """One split within each type. A type of two cells or more is on both sides; a single cell trains."""
+    if not 0 < test_fraction < 1:
+        raise DenotaError(f"`test_fraction=` is {test_fraction}; it has to lie between 0 and 1.")
+    test = np.zeros(len(data.labels), bool)
+    for members in _shuffled_types(data, seed):
+        test[members[: np.clip(round(test_fraction * len(members)), 1, len(members) - 1)]] = True
+    sentence = f"A random {test_fraction:.0%} of each type's cells were tested, and the others trained."
+    return Design(sentence, [Fold("test", data.subset(~test), data.subset(test))])
+
+
+def cross_validation(data: Labelled, folds: int, seed: int) -> Design:
+    """Each type's cells are dealt over the folds in turn. A type of a single cell always trains."""
+    dealt = np.concatenate(_shuffled_types(data, seed))
+    most = min(MAX_FOLDS, len(dealt))
+    if not 2 <= folds <= most:
+        raise DenotaError(f"`folds=` is {folds}; for {data.cells.name} it has to be from 2 to {most}.")
+    fold_of = np.full(len(data.labels), -1)
+    fold_of[dealt] = np.arange(len(dealt)) % folds
+    parts = [Fold(str(fold), data.subset(fold_of != fold), data.subset(fold_of == fold)) for fold in range(folds)]
+    return Design(f"Each of {folds} random folds, stratified by type, was tested while the others trained.", parts)
+
+
+def _shuffled_types(data: Labelled, seed: int) -> list[np.ndarray]:
+    """The cells of each type that can be split, in random order."""
+    rng = np.random.default_rng(seed)
+    types = pd.Series(data.labels).groupby(data.labels).indices.values()
+    shuffled = [rng.permutation(members) for members in types if len(members) > 1]
+    if not shuffled:
+        raise DenotaError(f"Each label of {data.cells.name} belongs to one cell only. Does `labels=` name cell types?")
+    return shuffled
+
+
+def held_out_groups(data: Labelled, holdout: str) -> Design:
+    """Test each group of the column `holdout` in turn, or, given `COLUMN=VALUE`, that group alone."""
+    column, one, value = (holdout, "", "") if holdout in data.cells.obs else holdout.partition("=")
+    groups = data.cells.column(column, "`holdout=`")
+    names = list(groups.categories)
+    if len(names) < 2:
+        raise DenotaError(f"`holdout=` needs two or more groups with labels, and {column!r} has {listing(names)}.")
+    if one and value not in names:
+        raise DenotaError(f"`holdout=`: {column!r} has no group {value!r}. It has: {listing(names, 30)}.")
+    if not one and len(names) > MAX_FOLDS:
+        raise DenotaError(
+            f"`holdout=`: {column!r} has {len(names):,} groups, and the limit is {MAX_FOLDS}. Choose a column of "
+            f"donors or platforms, or one group, as in `holdout='{column}={names[0]}'`."
+        )
+    # A cell of no known group might belong to the held-out one, so it cannot train.
+    known = groups.codes >= 0
+    tested = [value] if one else names
+    folds = [Fold(name, data.subset(known & (groups != name)), data.subset(groups == name)) for name in tested]
+    which = f"The group {value!r}" if one else f"Each of the {len(names)} groups"
+    warnings = () if known.all() else (f"{(~known).sum():,} cells with no value in {column!r} were left out.",)
+    return Design(f"{which} of {column!r} was tested while the other groups trained.", folds, warnings)
+
+
+def separate_query(data: Labelled, query: Labelled) -> Design:
+    sentence = f"All labelled cells of {data.cells.name} trained, and those of {query.cells.name} were tested."
+    in_both = query.cells.obs.index.isin(data.cells.obs.index)
+    warning = (
+        f"{in_both.sum():,} of the query's {len(in_both):,} barcodes are also in the training data. "
+        "If they are the same cells, the scores are too high."
+    )
+    # Two runs of one kit share a few barcodes by chance.
+    return Design(sentence, [Fold("query", data, query)], (warning,) if in_both.mean() > 0.1 else ())
+
+
+def check_folds(design: Design) -> None:
+    """Refuse a design from which nothing could be learned or scored."""
+    for fold in design.folds:
+        if len(trained := sorted(set(fold.training.labels))) < 2:
+            raise DenotaError(
+                f"The training cells for {fold.name!r} have one type only, {listing(trained)}. Two are needed: "
+                "check `labels=`, or divide the cells another way."
+            )
+    if not any(fold.scored.any() for fold in design.folds):
+        first = design.folds[0]
+        raise DenotaError(
+            f"No test cell has a type that the training cells have, so nothing can be scored. The training cells are "
+            f"{listing(sorted(set(first.training.labels)))}; the test cells are "
+            f"{listing(sorted(set(first.test.labels)))}. Give both the same names, or divide the cells another way."
+        )
+
+
+def unscored_types(data: Labelled, design: Design) -> pd.DataFrame:
+    """`type`, `cells` and `reason` for each type of which the scores leave out some cells or all."""
+    tested = set().union(*(fold.test.labels for fold in design.folds))
+    rows = [
+        (name, cells, "too small to split" if cells == 1 else "not among the test cells")
+        for name, cells in pd.Series(data.labels).value_counts().items()
+        if name not in tested
+    ]
+    unnameable = pd.Series(np.concatenate([fold.test.labels[~fold.scored] for fold in design.folds]))
+    rows += [(name, cells, "not among the training cells") for name, cells in unnameable.value_counts().items()]
+    return pd.DataFrame(sorted(rows), columns=["type", "cells", "reason"])

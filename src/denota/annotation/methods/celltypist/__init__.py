@@ -1,0 +1,1 @@
+"""CellTypist's published models."""

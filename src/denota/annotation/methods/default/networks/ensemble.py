@@ -1,0 +1,82 @@
+"""The default method's trained networks, as prediction runs them.
+
+This is the arithmetic of `nn.classifying_autoencoder`, with all that is the same for every cell folded into the
+weights. It needs only NumPy, since importing torch would take longer than annotating most queries.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from denota.annotation.methods.default.networks.missing_genes import Filling
+from denota.annotation.methods.default.networks.power_transform import MEAN_SQUARE, POWER
+from denota.cells.arithmetic import with_values
+from denota.model.file import Arrays
+
+
+def roots_of(counts: csr_matrix) -> np.ndarray:
+    """The networks' input (cells, genes) for a block."""
+    return with_values(counts, counts.data ** np.float32(POWER)).toarray()
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One network. It reads the first `len(encoder)` of the model's genes."""
+
+    encoder: np.ndarray
+    encoder_bias: np.ndarray
+    classifier: np.ndarray
+    classifier_bias: np.ndarray
+
+    @classmethod
+    def load(cls, arrays: Arrays, prefix: str) -> Self:
+        encoder, bias, *head = (arrays[f"{prefix}.{field.name}"] for field in fields(cls))
+        length = (len(encoder) * MEAN_SQUARE) ** 0.5
+        # With each layer's outputs centred, normalising the code only has to divide, and members' logits can be mixed.
+        parts = (encoder * length, bias - arrays[f"{prefix}.centre"] @ encoder, *head)
+        return cls(*(part - part.mean(axis=-1, keepdims=True) for part in parts))
+
+    def encode(self, roots: np.ndarray, accelerator: str | None) -> np.ndarray:
+        roots = roots[:, : len(self.encoder)]
+        code = _product(roots, self.encoder, accelerator)
+        code /= np.sqrt(np.vecdot(roots, roots)).clip(min=1e-6)[:, None]
+        code += self.encoder_bias
+        code /= np.sqrt(np.vecdot(code, code) / code.shape[1] + 1e-5)[:, None]
+        return code.clip(min=0, out=code)
+
+
+def _product(left: np.ndarray, right: np.ndarray, accelerator: str | None) -> np.ndarray:
+    if accelerator is None:
+        return left @ right
+    import torch
+
+    return (torch.from_numpy(left).to(accelerator) @ torch.from_numpy(right).to(accelerator)).cpu().numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    members: list[Member]
+    filling: Filling | None
+    accelerator: str | None
+
+    @classmethod
+    def load(cls, arrays: Arrays, found: np.ndarray, accelerator: str | None) -> Self:
+        prefixes = sorted(key.removesuffix(".encoder") for key in arrays if key.endswith(".encoder"))
+        filling = None if found.all() else Filling.of(arrays, found)
+        return cls([Member.load(arrays, prefix) for prefix in prefixes], filling, accelerator)
+
+    def run(self, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The members' mean logits (cells, types), and their codes side by side."""
+        roots = roots if self.filling is None else self.filling(roots)
+        codes = np.hstack([member.encode(roots, self.accelerator) for member in self.members])
+        logits = codes @ np.vstack([member.classifier for member in self.members])
+        return (logits + sum(member.classifier_bias for member in self.members)) / len(self.members), codes
+
+    def run_held_out(self, roots: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """The logits (cells, types) of reference cells, each from the one member that never saw it."""
+        logits = np.zeros((len(folds), len(self.members[0].classifier_bias)), np.float32)
+        for number, member in enumerate(self.members):
+            logits[folds == number] = replace(self, members=[member]).run(roots[folds == number])[0]
+        return logits

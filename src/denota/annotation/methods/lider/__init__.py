@@ -1,0 +1,1 @@
+"""LIDER, and its control on principal components."""

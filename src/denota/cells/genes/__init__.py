@@ -1,0 +1,1 @@
+"""Genes' names, and finding one list's genes in another."""

@@ -1,0 +1,100 @@
+"""Which features are genes of the genome at hand, and which column names them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from denota.cells.names import GENE_ID, GENOME, share, spread
+from denota.errors import DenotaError, listing
+
+# Types are listed by what they are not, as CELLxGENE's `feature_type` holds biotypes such as protein_coding.
+_OTHER_TYPES = {
+    "antibody capture": "antibody",
+    "protein expression": "antibody",
+    "adt": "antibody",
+    "antigen capture": "antigen",
+    "multiplexing capture": "multiplexing",
+    "crispr guide capture": "guide",
+    "custom": "custom",
+    "peaks": "peak",
+    "atac": "peak",
+    "spike-in": "spike-in",
+    "negative control probe": "control",
+    "negative control codeword": "control",
+    "unassigned codeword": "control",
+    "deprecated codeword": "control",
+    "genomic control": "control",
+}
+_OTHER_NAMES = {
+    "spike-in": r"(?i:ERCC)[-._]\d{5}|SIRV\d+$",
+    "peak": r"chr\w{1,2}[:_.-]\d+[-_.]\d+$",
+    "antibody": r"(?:ADT[-_]|adt_)(?!\d+$)|.*TotalSeq",
+    "summary": r"X?_*(?:no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)$|N_(?:unmapped|multimapping|noFeature|ambiguous)$",  # noqa: E501
+}
+_ANY_OTHER = re.compile("|".join(f"({pattern})" for pattern in _OTHER_NAMES.values()))
+_SYMBOL_COLUMN = re.compile(
+    r"(?i)(feature|gene|hgnc|mgi|external_gene|gene_short)?[ _.]?(name|symbol)s?|genes?|features"
+)
+
+
+def feature_kinds(var: pd.DataFrame) -> np.ndarray:
+    """What each feature is if it is not a gene (`antibody`, `peak`, `spike-in` ...), and "" if it is."""
+    kinds, by_name = np.full(len(var), "", object), list(_OTHER_NAMES)
+    for position, match in enumerate(map(_ANY_OTHER.match, var.index.tolist())):
+        if match and match.lastindex:
+            kinds[position] = by_name[match.lastindex - 1]
+    for column in var.columns.intersection(["feature_types", "feature_type", "feature_biotype", "Type"]):
+        for value in var[column].dropna().unique():
+            if kind := _OTHER_TYPES.get(str(value).lower()):
+                kinds[var[column].isin([value])] = kind
+    return kinds
+
+
+def choose_genome(genomes: list[str], chosen: str | None, name: str) -> str:
+    """The genome to read, of those in a file."""
+    if chosen is None and len(genomes) == 1:
+        return genomes[0]
+    if chosen is None:
+        raise DenotaError(f"{name} holds several genomes: {listing(genomes, 20)}. Choose one with `genome=`.")
+    if chosen not in genomes:
+        raise DenotaError(f"`genome=`: {name} has no genome {chosen!r}. It has: {listing(genomes, 20)}.")
+    return chosen
+
+
+def other_genomes(var: pd.DataFrame, is_gene: np.ndarray, chosen: str | None, name: str) -> np.ndarray:
+    """Whether each feature is a gene of another species than the chosen, in a mixture of species."""
+    if "genome" in var:
+        genomes = var["genome"].astype(object).fillna("").to_numpy()
+    elif share(GENOME, spread(var.index)) > 0.5:
+        genomes = var.index.str.extract(GENOME, expand=False).fillna("").to_numpy()
+    else:
+        return np.zeros(len(var), bool)
+    sizes = pd.Series(genomes[is_gene & (genomes != "")]).value_counts()
+    # A virus or a transgene beside the host's genome needs no choice.
+    if len(sizes) == 0 or (chosen is None and sizes.iloc[0] > 0.9 * sizes.sum()):
+        return np.zeros(len(var), bool)
+    return is_gene & (genomes != choose_genome(sorted(map(str, sizes.index)), chosen, name))
+
+
+def choose_gene_column(var: pd.DataFrame, chosen: str | None, name: str) -> str | None:
+    """The column of `var` to name genes by: the chosen one, or the symbols beside an index of IDs or numbers."""
+    if chosen is not None:
+        if chosen in var:
+            return chosen
+        if chosen in ("index", var.index.name):
+            return None
+        raise DenotaError(
+            f"`gene_column=`: the genes of {name} have no column {chosen!r}. They have: "
+            f"{listing(['index', *var.columns], 30)}."
+        )
+    if _are_ids(var.index):
+        for column in var.columns:
+            if _SYMBOL_COLUMN.fullmatch(str(column)) and not _are_ids(var[column]):
+                return column
+    return None
+
+
+def _are_ids(names: pd.Index | pd.Series) -> bool:
+    some = spread(names)
+    return share(GENE_ID, some) > 0.8 or all(name.isdigit() for name in some)

@@ -1,0 +1,1 @@
+"""Whether denoising helped, by molecular cross-validation."""

@@ -1,0 +1,1 @@
+"""Count tables as text or workbooks."""

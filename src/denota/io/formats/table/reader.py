@@ -1,0 +1,150 @@
+"""A table of counts as CSV, TSV, TXT or a workbook. It is read in batches of lines, and only non-zeros are kept."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
+
+from denota.cells.groups import as_text
+from denota.cells.matrix import MemoryMatrix
+from denota.cells.source import Layer, Source, named
+from denota.errors import DenotaError
+from denota.io.formats.table.layout import REMARK, TOTAL, Layout, find_layout
+from denota.io.formats.table.numbers import NotANumberError, Numbers
+from denota.io.output.tables import unguard
+from denota.io.streams import first_bytes
+from denota.io.text import read_lines, split
+from denota.options import ReadOptions
+
+_OTHER_FORMAT = re.compile(r"(?i)\.(h5ad|h5|loom|rds|rda|mtx)(\.gz)?$")
+
+
+def read(path: Path, options: ReadOptions) -> Source:
+    if named_as := _OTHER_FORMAT.search(path.name):
+        raise DenotaError(f"{path} is not a .{named_as[1]} file: it begins {first_bytes(path, 40)!r}. Fetch it again.")
+    batches = read_lines(path)
+    head = _head(batches)
+    layout = find_layout(head, path)
+    body = _Body(path, layout)
+    for lines in chain([head[layout.start :]], batches):
+        body.add(lines)
+    matrix, decisions = body.finish()
+    obs, corner = _row_names(body.texts, [layout.header[column] for column in body.described])
+    extra = {
+        row[0] or f"row {number}": [row[column] for column in layout.values]
+        for number, row in enumerate(layout.descriptions, 1)
+    }
+    var = named(unguard(layout.header[column] for column in layout.values), extra)
+    layers = {"X": Layer(MemoryMatrix(matrix), var)}
+    return Source(str(path), obs, layers, "unknown", corner.lstrip("# "), decisions=tuple(decisions))
+
+
+def _head(batches: Iterator[list[str]]) -> list[str]:
+    head: list[str] = []
+    for lines in batches:
+        head += lines
+        if len(head) >= 8:
+            break
+    return head
+
+
+class _Body:
+    """The rows of a table so far."""
+
+    def __init__(self, path: Path, layout: Layout) -> None:
+        self.path, self.layout, self.width = path, layout, len(layout.values)
+        self.described = sorted(set(range(len(layout.header))) - set(layout.values))
+        self.numbers = Numbers(layout.sample, layout.delimiter)
+        self.texts: list[list[str]] = []
+        self.line_numbers: list[int] = []
+        self.seen, self.notes = layout.start, list[str]()
+        self.columns: list[np.ndarray] = []
+        self.lengths: list[np.ndarray] = []
+        delimiter, leading = re.escape(layout.delimiter), layout.values[0]
+        self.lead = re.compile(rf'(?:(?:"[^"]*"|[^"{delimiter}]*){delimiter}){{{leading}}}')
+        self.plain = len(self.described) == leading
+
+    def add(self, lines: list[str]) -> None:
+        rows = []
+        for number, line in enumerate(lines, self.seen + 1):
+            texts, values = self._divide(line, number)
+            if texts and TOTAL.fullmatch(texts[0]):
+                self.notes.append(f"left out the row of totals on line {number:,}.")
+            elif any(texts) or values.strip():
+                self.texts.append(texts)
+                self.line_numbers.append(number)
+                rows.append(values)
+        self.seen += len(lines)
+        try:
+            positions = self.numbers.parse("\t".join(["", *rows, ""]))
+        except NotANumberError as fault:
+            place = self._place((len(self.texts) - len(rows)) * self.width + fault.position)
+            raise DenotaError(f"{place} holds {fault.text[:40]!r} where a count should be.") from None
+        self.columns.append((positions % self.width).astype(np.int32))
+        self.lengths.append(np.diff(np.searchsorted(positions, np.arange(len(rows) + 1) * self.width)))
+
+    def _divide(self, line: str, number: int) -> tuple[list[str], str]:
+        """The fields of a line that describe the row, and its values with tabs between them."""
+        delimiter, expected = self.layout.delimiter, len(self.layout.header)
+        if self.plain and (lead := self.lead.match(line)):
+            values = line[lead.end() :].removesuffix(delimiter)
+            if (
+                values.count(delimiter) == self.width - 1
+                and '"' not in values
+                and (delimiter == "\t" or "\t" not in values)
+            ):
+                texts = split(lead[0][:-1], delimiter) if lead[0] else []
+                if len(texts) == len(self.described):
+                    return texts, values.replace(delimiter, "\t")
+        fields = split(line, delimiter)
+        if not any(fields) or (line.startswith(REMARK) and len(fields) != expected):
+            return [], ""
+        if len(fields) < expected or any(fields[expected:]):
+            raise DenotaError(
+                f"{self.path} is ragged or truncated: line {number:,}, which begins {fields[0][:40]!r}, has "
+                f"{len(fields):,} fields where {expected:,} are expected."
+            )
+        values = "\t".join([fields[column] for column in self.layout.values])
+        if values.count("\t") >= self.width:
+            raise DenotaError(f"{self.path}, line {number:,}, has a tab inside a number.")
+        return [fields[column] for column in self.described], values
+
+    def _place(self, position: int) -> str:
+        row, column = divmod(position, self.width)
+        heading = self.layout.header[self.layout.values[column]]
+        return f"{self.path}, line {self.line_numbers[row]:,}, column {heading!r},"
+
+    def finish(self) -> tuple[csr_matrix, list[str]]:
+        if self.numbers.first_blank >= 0:
+            if self.numbers.has_zeros:
+                raise DenotaError(f"{self._place(self.numbers.first_blank)} is empty. If that means zero, write 0.")
+            self.notes.append("empty fields are read as zeros, as the table has no others.")
+        values, decisions = self.numbers.finish()
+        indptr = np.cumsum(np.concatenate([[0], *self.lengths]))
+        matrix = csr_matrix((values, np.concatenate(self.columns), indptr), shape=(len(self.texts), self.width))
+        return matrix, self.notes + decisions
+
+
+def _row_names(texts: list[list[str]], headings: list[str]) -> tuple[pd.DataFrame, str]:
+    """The rows by name, with the other columns of text, and the heading of the names."""
+    columns = [unguard(column) for column in zip(*texts, strict=True)]
+    if not any(map(any, columns)):
+        return named(range(len(texts))), ""
+
+    def suitability(at: int) -> tuple[bool, bool, bool]:
+        names = columns[at]
+        return any(names), len(set(names)) > len(names) / 2, not all(name.isdecimal() for name in names)
+
+    chosen = max(range(len(columns)), key=suitability)
+    others = {headings[at]: _typed(column) for at, column in enumerate(columns) if at != chosen and headings[at]}
+    return named(columns[chosen], others), headings[chosen]
+
+
+def _typed(column: list[str]) -> pd.Series:
+    texts = pd.Series([as_text(text) or None for text in column], dtype=object)
+    numbers = pd.to_numeric(texts, errors="coerce")
+    return numbers if numbers.count() == texts.count() else texts

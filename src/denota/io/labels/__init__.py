@@ -1,0 +1,1 @@
+"""Cell labels from a column or a file."""

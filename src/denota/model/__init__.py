@@ -1,0 +1,1 @@
+"""What `Annotator` and `Denoiser` share: settings, the runtime and the model file."""
