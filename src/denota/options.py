@@ -1,7 +1,7 @@
 """Choices about how a file is read. The command line builds its flags from here, so nothing heavy is imported."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import ClassVar, Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,3 +30,18 @@ class ReadOptions:
     orientation: Literal["cells-by-genes", "genes-by-cells"] | None = None
     gene_column: str | None = None
     genome: str | None = None
+    prefix: ClassVar[str] = ""
+
+    def spell(self, name: str, value: str = "") -> str:
+        """An option as the caller would write it, for a message: `layer=`, or `reference.layer='raw'`."""
+        return f"`{self.prefix}{name}={repr(value) if value else ''}`"
+
+
+class ReferenceOptions(ReadOptions):
+    """The options of a reference that is read beside a query, which has taken the plain names."""
+
+    prefix = "reference."
+
+    @classmethod
+    def of(cls, options: ReadOptions | None) -> "ReferenceOptions":
+        return cls(**asdict(options or ReadOptions()))

@@ -140,7 +140,8 @@ def test_the_real_data_sets_are_judged_as_their_sources_describe_them(shared):
     for path in (shared / "data").glob("*.h5ad"):
         cells = open_cells(path)
         assert (cells.scale, cells.values) == unusual.get(path.stem, ("counts", "whole")), path
-        assert cells.columns is None, path
+        features = cells.source.main.var.index
+        assert cells.var.index.equals(features[~features.str.startswith("ERCC-")]), path  # spike-ins are not genes
 
 
 def test_genes_scaled_without_centring_are_refused():

@@ -174,7 +174,7 @@ def test_the_reference_has_reading_flags_of_its_own(cli, files, tmp_path):
     reference.write_h5ad(tmp_path / "reference.h5ad")
     command = ["annotate", files / "query.h5ad", "--reference", tmp_path / "reference.h5ad", "--labels", "cell_type"]
     command += ["-o", tmp_path / "out", "--no-report"]
-    refused(cli(*command, "--reference.layer", "none"), "--reference.layer:", "'umis'")
+    refused(cli(*command, "--reference.layer", "none"), "for --reference.layer.", "'umis'")
     assert cli(*command, "--reference.layer", "umis").status == 0
     truth = simulate(120, seed=1).obs["cell_type"].to_numpy()
     assert (pd.read_csv(tmp_path / "out" / "cells.csv")["best_guess"] == truth).mean() > 0.95

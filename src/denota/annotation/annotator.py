@@ -143,8 +143,8 @@ class Annotator:
         samples = self._open(query)
         cells = concatenate(samples, "the query")
         groupby = groupby or ("sample" if len(samples) > 1 else None)
-        voters = None if clusters is None else read_labels(clusters, cells, flag="`clusters=`").values
-        groups = None if groupby is None else cells.column(groupby, "`groupby=`")
+        voters = None if clusters is None else read_labels(clusters, cells, parameter="clusters").values
+        groups = None if groupby is None else cells.column(groupby, "groupby")
         result = self._predict(samples, per_cell, client, embed=True)
         table, rng = result.cells, np.random.default_rng(self.runtime.seed)
 

@@ -37,6 +37,6 @@ def make_reference(
         names = match.table["gene"].tolist()
     batches = None
     if batch is not None:
-        batches = np.unique(cells.column(batch, "`batch=`").codes[labelled], return_inverse=True)[1]
+        batches = np.unique(cells.column(batch, "batch").codes[labelled], return_inverse=True)[1]
     kept = cells if len(labelled) == cells.n_cells else cells.subset(labelled)
     return Reference(kept, match, types, labels.values.codes[labelled].astype(np.int64), batches), names, decisions

@@ -62,6 +62,7 @@ def principal_axes(
     values: csr_matrix | np.ndarray, count: int, centre: np.ndarray | None = None, *, rounds: int = 4, spare: int = 10
 ) -> np.ndarray:
     """The leading axes (columns, count) of `values - centre`, by subspace iteration from a fixed start."""
+    # Importing scikit-learn's PCA takes half a second, which is a fifth of annotating 50,000 cells.
     basis = np.random.default_rng(0).standard_normal((values.shape[1], min(count + spare, *values.shape)), np.float32)
 
     def scores() -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from denota.cells.matrix import Matrix, move_columns, spans
 from denota.cells.scale import Restoration
 from denota.cells.source import Source
 from denota.errors import DenotaError, listing
+from denota.options import ReadOptions
 
 BLOCK_ROWS = 4096
 
@@ -47,6 +48,7 @@ class Cells:
     """Which of the source's layers `matrix` is."""
     source: Source | None = None
     """All that the file holds, for writing a copy. It is left behind in pickling."""
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"source": None}
@@ -100,7 +102,8 @@ class Cells:
         value, row = block.data[entry], index[np.searchsorted(block.indptr, entry, side="right") - 1]
         place = f"cell {str(self.obs.index[row])!r}, gene {str(self.var.index[block.indices[entry]])!r}"
         if 0 < value < np.inf:
-            raise DenotaError(f"{self.name} was taken as logged, yet holds {value:g} at {place}. Check `scale=`.")
+            scale = self.options.spell("scale")
+            raise DenotaError(f"{self.name} was taken as logged, yet holds {value:g} at {place}. Check {scale}.")
         raise DenotaError(
             f"{self.name} holds NaN, infinite or negative values, such as {value:g} at {place}. Give the raw counts."
         )
@@ -137,10 +140,11 @@ class Cells:
         """A view of the cells at `index` (ascending, unique). Nothing is read."""
         return replace(self, obs=self.obs.iloc[index], rows=index if self.rows is None else self.rows[index])
 
-    def column(self, name: str, flag: str) -> pd.Categorical:
-        """A column of `obs` as groups with text names. `flag` is the option that asked for it."""
+    def column(self, name: str, parameter: str) -> pd.Categorical:
+        """A column of `obs` as groups with text names. `parameter` is the one that gave its name."""
         if not isinstance(name, Hashable):
-            raise DenotaError(f"{flag} takes the name of one column, not a {type(name).__name__}.")
+            raise DenotaError(f"`{parameter}=` takes the name of one column, not a {type(name).__name__}.")
         if name not in self.obs:
-            raise DenotaError(f"{flag}: {self.name} has no column {name!r}. It has: {listing(self.obs.columns, 30)}.")
+            columns = listing(self.obs.columns, 30)
+            raise DenotaError(f"{self.name} has no column {name!r} for `{parameter}=`. It has: {columns}.")
         return as_groups(self.obs[name])

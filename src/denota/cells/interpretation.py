@@ -28,11 +28,15 @@ def decide(source: Source, options: ReadOptions, model_genes: Sequence[str] = ()
     source = _oriented(source, options, model_genes)
     cells, scale = _best_layer(source, options)
     where = f"{cells.layer}, which holds " if len(source.layers) > 1 else ""
-    flags = "`layer=`, `scale=`" if len(source.layers) > 1 else "`scale=`"
-    lines = [*source.decisions, f"reading {where}{scale} ({flags}).", *cells.decisions]
-    gene_column = choose_gene_column(cells.var, options.gene_column, source.name)
+    overrides = ["layer"] * (len(source.layers) > 1) + ["scale"] + ["log_base"] * scale.assumed_base
+    lines = [
+        *source.decisions,
+        f"reading {where}{scale} ({', '.join(map(options.spell, overrides))}).",
+        *cells.decisions,
+    ]
+    gene_column = choose_gene_column(cells.var, options, source.name)
     if gene_column is not None:
-        lines.append(f"genes are named by the column {gene_column!r} (`gene_column=`).")
+        lines.append(f"genes are named by the column {gene_column!r} ({options.spell('gene_column')}).")
     return replace(
         cells,
         scale=scale.stored,
@@ -48,20 +52,20 @@ def check_observed(cells: Cells) -> None:
     if cells.values != "whole" and is_smoothed(_sample(cells)):
         raise DenotaError(
             f"{cells.name} has no zeros in {cells.layer!r}, so those values were denoised or imputed. They cannot "
-            "stand for the observed counts: tests on them find structure in noise. Give the counts, with `layer=` if "
-            "they are in the same file."
+            "stand for the observed counts: tests on them find structure in noise. Give the counts, with "
+            f"{cells.options.spell('layer')} if they are in the same file."
         )
 
 
 def _check(source: Source, options: ReadOptions) -> None:
     if options.log_base is not None and not 1 < options.log_base < np.inf:
-        raise DenotaError(f"`log_base=` must be above 1, not {options.log_base}.")
-    for flag, value, allowed in [
-        ("`scale=`", options.scale, ("counts", "normalised", "logged")),
-        ("`orientation=`", options.orientation, ("cells-by-genes", "genes-by-cells")),
+        raise DenotaError(f"{options.spell('log_base')} must be above 1, not {options.log_base}.")
+    for parameter, value, allowed in [
+        ("scale", options.scale, ("counts", "normalised", "logged")),
+        ("orientation", options.orientation, ("cells-by-genes", "genes-by-cells")),
     ]:
         if value not in (None, *allowed):
-            raise DenotaError(f"{flag} takes {listing(allowed)}, not {value!r}.")
+            raise DenotaError(f"{options.spell(parameter)} takes {listing(allowed)}, not {value!r}.")
     if not source.layers:
         raise DenotaError(f"{source.name} holds no matrix.")
     for name, layer in source.layers.items():
@@ -79,13 +83,12 @@ def _oriented(source: Source, options: ReadOptions, model_genes: Sequence[str]) 
     if source.rows == "cells":
         return source
     if options.orientation is None:
-        turn = rows_are_genes(source, model_genes)
+        turn = rows_are_genes(source, model_genes, options)
     else:
         turn = options.orientation == "genes-by-cells"
     if turn or source.rows == "unknown":
-        line = (
-            f"rows are {'genes' if turn else 'cells'} and columns are {'cells' if turn else 'genes'} (`orientation=`)."
-        )
+        rows, columns = ("genes", "cells") if turn else ("cells", "genes")
+        line = f"rows are {rows} and columns are {columns} ({options.spell('orientation')})."
         source = replace(source, decisions=(*source.decisions, line))
     return source.transposed() if turn else source
 
@@ -99,7 +102,7 @@ def _best_layer(source: Source, options: ReadOptions) -> tuple[Cells, Scale]:
         if position and is_smoothed(sample):
             continue
         try:
-            scale = judge(sample, options.scale, options.log_base, source.log_base)
+            scale = judge(sample, options, source.log_base)
         except UnusableValuesError as fault:
             faults.append(f"{name if len(source.layers) > 1 else 'it'} {fault}")
             continue
@@ -110,8 +113,8 @@ def _best_layer(source: Source, options: ReadOptions) -> tuple[Cells, Scale]:
             break
     if not usable:
         others = [name for name in source.layers if name not in _candidates(source, options) and "denoised" not in name]
-        advice = f"Choose another with `layer=`: {listing(others, 20)}." if others else "Give the raw counts."
-        raise DenotaError(f"{source.name} has no usable matrix: {'; '.join(faults)}. {advice}")
+        advice = f"Choose another with {options.spell('layer')}: {listing(others, 20)}" if others else "Give raw counts"
+        raise DenotaError(f"{source.name} has no usable matrix: {'; '.join(faults)}. {advice}.")
     return max(usable, key=lambda choice: choice[0])[1:]
 
 
@@ -122,7 +125,8 @@ def _candidates(source: Source, options: ReadOptions) -> list[str]:
         )
         if options.layer not in source.layers and name not in source.layers:
             raise DenotaError(
-                f"`layer=`: {source.name} has no matrix {options.layer!r}. It has: {listing(source.layers, 30)}."
+                f"{source.name} has no matrix {options.layer!r} for {options.spell('layer')}. "
+                f"It has: {listing(source.layers, 30)}."
             )
         return [options.layer if options.layer in source.layers else name]
     main, *others = source.layers
@@ -137,8 +141,8 @@ def _rna(source: Source, name: str, options: ReadOptions) -> Cells:
     """The RNA features of one layer, as stored."""
     layer = source.layers[name]
     kinds = feature_kinds(layer.var)
-    kinds[other_genomes(layer.var, kinds == "", options.genome, source.name)] = "other-genome"
-    cells = Cells(source.name, layer.matrix, source.obs, layer.var, layer=name, source=source)
+    kinds[other_genomes(layer.var, kinds == "", options, source.name)] = "other-genome"
+    cells = Cells(source.name, layer.matrix, source.obs, layer.var, layer=name, source=source, options=options)
     aside = Counter(kinds[kinds != ""])
     if not aside:
         return cells

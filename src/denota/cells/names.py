@@ -9,6 +9,7 @@ import pandas as pd
 from denota.cells.groups import as_text
 from denota.cells.source import Source
 from denota.errors import DenotaError, listing
+from denota.options import ReadOptions
 
 BARCODE = re.compile(r"[ACGT]{8}")
 GENE_ID = re.compile(r"(?:^|[_|: -])(ENS[A-Z]*G\d{11}|WBGene\d{8}|FBgn\d{7}|AT[1-5CM]G\d{5})(?:\.\d+)?(?![A-Za-z\d])")
@@ -34,7 +35,7 @@ def share(pattern: re.Pattern[str], names: list[str]) -> float:
     return sum(pattern.search(name) is not None for name in names) / max(1, len(names))
 
 
-def rows_are_genes(source: Source, model_genes: Sequence[str]) -> bool:
+def rows_are_genes(source: Source, model_genes: Sequence[str], options: ReadOptions) -> bool:
     """Whether the names say that the rows of `source` are genes. It takes strong evidence to overrule a format."""
     rows, columns = source.obs.index, source.main.var.index
     # Numbers are no evidence: cells are as often numbered as genes are.
@@ -52,7 +53,8 @@ def rows_are_genes(source: Source, model_genes: Sequence[str]) -> bool:
         return GENE_HEADING.fullmatch(source.corner) is not None
     raise DenotaError(
         f"Cannot tell whether the rows of {source.name} ({listing(rows, 3)}) or its columns ({listing(columns, 3)}) "
-        "are the cells. Pass `orientation='cells-by-genes'` or `orientation='genes-by-cells'`."
+        f"are the cells. Pass {options.spell('orientation', 'cells-by-genes')} or "
+        f"{options.spell('orientation', 'genes-by-cells')}."
     )
 
 

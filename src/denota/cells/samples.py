@@ -63,7 +63,8 @@ def concatenate(samples: dict[str, Cells], name: str) -> Cells:
     if partial := len(union) - int((every.value_counts() == len(parts)).sum()):
         line += f" {partial:,} genes are not in all of them, and are zero where they are missing."
     decisions = (*(line for part in parts for line in part.decisions), line)
-    return Cells(name, matrix, obs, var, least.scale, least.values, decisions, gene_column=parts[0].gene_column)
+    joined = Cells(name, matrix, obs, var, least.scale, least.values, decisions)
+    return replace(joined, gene_column=parts[0].gene_column, options=parts[0].options)
 
 
 def _style(cells: Cells) -> tuple[bool, bool]:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.errors import DenotaError
+from denota.options import ReadOptions
 
 CLOSENESS = ("normalised", "fractional", "whole")
 """What can come out of a matrix, from the least like counts to the most."""
@@ -73,12 +74,12 @@ class Scale:
         if self.restoration is None or self.restoration.base is None:
             return f"normalised values; {outcome}"
         base = "e" if self.restoration.base == math.e else f"{self.restoration.base:.4g}"
-        how = " assumed, as the values do not show it; see `log_base=`" if self.assumed_base else ""
+        how = " assumed, as the values do not show it" if self.assumed_base else ""
         return f"logged values (base {base}{how}); log undone, {outcome}"
 
 
-def judge(sample: csr_matrix, given: str | None = None, base: float | None = None, hint: float | None = None) -> Scale:
-    """The scale of a sample of cells. The user may have `given` it or its `base`; the file may `hint` at the base."""
+def judge(sample: csr_matrix, options: ReadOptions, hint: float | None = None) -> Scale:
+    """The scale of a sample of cells. The user may have given it or its base; the file may `hint` at the base."""
     sample = sample.astype(np.float64)
     sample.eliminate_zeros()
     values, lengths = sample.data, _lengths(sample)
@@ -86,7 +87,8 @@ def judge(sample: csr_matrix, given: str | None = None, base: float | None = Non
         raise UnusableValuesError("holds NaN or infinite values")
     if (values < 0).any():
         raise UnusableValuesError(f"holds negative values (down to {values.min():.3g}), as scaled data does")
-    given = "logged" if base is not None and given is None else given
+    base = options.log_base
+    given = options.scale or (None if base is None else "logged")
     if given == "counts" or not len(values) or (given is None and _are_counts(values, lengths)):
         return _counts(values)
     if given is None:
@@ -104,7 +106,7 @@ def judge(sample: csr_matrix, given: str | None = None, base: float | None = Non
     chosen = base or hint or (2.0 if values.max() > 14 else math.e)
     if given is None and sample.shape[1] > 100 and _top_share(_unlogged(values, chosen), lengths) > 0.9:
         raise UnusableValuesError(
-            f"holds fractions up to {values.max():.3g} that could be logged or not; say which with `scale=`"
+            f"holds fractions up to {values.max():.3g} that could be logs or not; pass {options.spell('scale')}"
         )
     return Scale("logged", "normalised", Restoration(chosen), assumed_base=not (base or hint))
 
@@ -145,7 +147,7 @@ def _refuse_mixture(sample: csr_matrix, values: np.ndarray, lengths: np.ndarray)
     """Samples that were joined on different scales would have to be read in different ways."""
     whole = _per_cell(np.logical_and, _whole(values), lengths)
     if min((~whole).mean(), (whole & (_per_cell(np.maximum, values, lengths) > 4)).mean()) > 0.05:
-        others = judge(sample[np.flatnonzero(np.diff(sample.indptr))[~whole]])
+        others = judge(sample[np.flatnonzero(np.diff(sample.indptr))[~whole]], ReadOptions())
         if others.stored == "logged" and not others.assumed_base:
             raise UnusableValuesError("mixes cells that hold counts with cells that hold logged values")
 

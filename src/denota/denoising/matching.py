@@ -61,7 +61,7 @@ def _checksum(cells: Cells) -> int:
 
 def read_batches(cells: Cells, column: str) -> pd.Categorical:
     """The samples to train on."""
-    batches = cells.column(column, "`batch=`")
+    batches = cells.column(column, "batch")
     if missing := int(batches.isna().sum()):
         raise DenotaError(f"`batch=`: {missing:,} cells of {cells.name} have no {column!r}. Give each cell a sample.")
     if len(batches.categories) > min(MOST_BATCHES, cells.n_cells // 2):
@@ -78,7 +78,7 @@ def find_batches(cells: Cells, column: str | None, known: Sequence[str]) -> tupl
         return np.zeros(cells.n_cells, np.int16), ()
     codes = np.full(cells.n_cells, -1, np.int16)
     if column in cells.obs:
-        batches = cells.column(column, "`batch=`")
+        batches = cells.column(column, "batch")
         codes[:] = np.append(pd.Index(known).get_indexer(batches.categories), -1)[batches.codes]
     warning = (
         f"{(codes < 0).sum():,} cells have no {column!r} that the model knows ({listing(known)}), so what sets their "

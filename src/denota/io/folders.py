@@ -46,7 +46,7 @@ _DEPTH = 6
 
 
 @dataclass(frozen=True)
-class Sample:
+class Input:
     """One file or store for a reader."""
 
     path: Path
@@ -66,10 +66,10 @@ class Sample:
 
 
 @contextmanager
-def find_samples(paths: list[Path], options: ReadOptions) -> Iterator[dict[str, Sample]]:
+def find_inputs(paths: list[Path], options: ReadOptions) -> Iterator[dict[str, Input]]:
     """The samples at `paths`, by distinct names. Archives are unpacked for as long as the context lasts."""
     with ExitStack() as stack:
-        samples: dict[Path, Sample] = {}
+        samples: dict[Path, Input] = {}
         for path in (match for given in paths for match in _expand(given)):
             found = _find(path, options, stack, _DEPTH)
             if not found:
@@ -100,22 +100,22 @@ def _entries(folder: Path) -> list[Path]:
     return sorted(entry for entry in folder.glob("*") if not entry.name.startswith((".", "__MACOSX")))
 
 
-def _find(path: Path, options: ReadOptions, stack: ExitStack, depth: int) -> list[Sample]:
+def _find(path: Path, options: ReadOptions, stack: ExitStack, depth: int) -> list[Input]:
     if depth < 0:
         return []
     with blaming(path, "at its start"):
         if is_zarr(path):
-            return [Sample(path, str(path))]
+            return [Input(path, str(path))]
         if path.is_file():
             if (unpacked := unpack(path, stack)) is None:
                 path = matrix_beside(path) or path
-                return [Sample(path, str(path))]
+                return [Input(path, str(path))]
             found = _find(unpacked, options, stack, depth - 1)
             return [replace(sample, shown=sample.shown.replace(str(unpacked), str(path))) for sample in found]
     return _in_folder(path, options, stack, depth)
 
 
-def _in_folder(folder: Path, options: ReadOptions, stack: ExitStack, depth: int) -> list[Sample]:
+def _in_folder(folder: Path, options: ReadOptions, stack: ExitStack, depth: int) -> list[Input]:
     entries = _entries(folder)
     files = [entry for entry in entries if _CONTAINERS.search(entry.name) and "molecule_info" not in entry.name]
     if lone := [entry for entry in entries if lacks_matrix(entry)]:
@@ -127,15 +127,15 @@ def _in_folder(folder: Path, options: ReadOptions, stack: ExitStack, depth: int)
         taken = {_accession(matrix) for matrix in matrices}
         others = [] if None in taken else [file for file in _filtered(files) if _accession(file) not in {None, *taken}]
         found = [sample for file in others for sample in _find(file, options, stack, depth - 1)]
-        return [*(Sample(matrix, str(matrix)) for matrix in whole or _filtered(matrices)), *found]
+        return [*(Input(matrix, str(matrix)) for matrix in whole or _filtered(matrices)), *found]
     for name in _CELL_RANGER:
         if (folder / name).exists() and (found := _find(folder / name, options, stack, depth - 1)):
             return found
     folders = [entry for entry in entries if entry.is_dir()]
     if folders and "_gene_bc_matrices" in folder.name:
-        genome = choose_genome([entry.name for entry in folders], options.genome, str(folder))
+        genome = choose_genome([entry.name for entry in folders], options, str(folder))
         found = _find(folder / genome, options, stack, depth - 1)
-        return [replace(sample, notes=(f"reading the genome {genome} (`genome=`).",)) for sample in found]
+        return [replace(it, notes=(f"reading the genome {genome} ({options.spell('genome')}).",)) for it in found]
     inner = [
         sample for entry in _filtered(sorted({*files, *folders})) for sample in _find(entry, options, stack, depth - 1)
     ]
@@ -149,7 +149,7 @@ def _in_folder(folder: Path, options: ReadOptions, stack: ExitStack, depth: int)
     return [sample for table in tables for sample in _find(table, options, stack, depth - 1)] or inner
 
 
-def _without_results(samples: list[Sample]) -> list[Sample]:
+def _without_results(samples: list[Input]) -> list[Input]:
     """denota's own results hold another sample's cells again."""
     return [sample for sample in samples if not is_result(sample.path)]
 

@@ -13,7 +13,7 @@ from denota.cells.interpretation import decide
 from denota.cells.samples import concatenate
 from denota.errors import DenotaError
 from denota.io.assembling import to_anndata
-from denota.io.folders import find_samples
+from denota.io.folders import find_inputs
 from denota.io.formats import read_source
 from denota.io.formats.anndata import from_anndata
 from denota.options import ReadOptions
@@ -40,7 +40,7 @@ def open_samples(
 ) -> dict[str, Cells]:
     """The `Cells` of each sample in some files and folders, by a name made from its path."""
     options, samples = options or ReadOptions(), {}
-    with find_samples([Path(path).expanduser() for path in paths], options) as found:
+    with find_inputs([Path(path).expanduser() for path in paths], options) as found:
         for name, sample in found.items():
             source = read_source(sample.path, options)
             source = sample.detach(replace(source, name=sample.shown, decisions=(*sample.notes, *source.decisions)))

@@ -58,9 +58,9 @@ def annotate(
         samples = open_samples(queries, reading, genes=trained.genes_ if isinstance(trained, Annotator) else ())
         query = concatenate(samples, "the query")
         run.decide(query.decisions)
-        voters = None if clusters is None else read_labels(clusters, query, flag="--clusters").values
+        voters = None if clusters is None else read_labels(clusters, query, parameter="clusters").values
         if groupby is not None:
-            query.column(groupby, "--groupby")
+            query.column(groupby, "groupby")
         model = trained if isinstance(trained, Annotator) else trained.fit(run, device, query)
         run.seed = model.runtime.seed
         result = model.annotate(

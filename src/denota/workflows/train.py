@@ -1,21 +1,17 @@
 """`denota train`: from a labelled reference to a model file."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods import get_method
 from denota.cells.cells import Cells
-from denota.errors import DenotaError
 from denota.io.labels.reading import label_files
 from denota.io.output.tables import write_table
 from denota.io.reading import open_cells
-from denota.options import ReadOptions
+from denota.options import ReadOptions, ReferenceOptions
 from denota.workflows.run import Run
-
-_READING_FLAG = re.compile(rf"`({'|'.join(flag.name for flag in fields(ReadOptions))})=")
 
 
 @dataclass(frozen=True)
@@ -41,24 +37,12 @@ class Training:
         model = Annotator(
             self.method, seed=run.seed, device=device, progress=True, checkpoint=checkpoint, **self.settings
         )
-        cells = open_cells(self.reference, self.reading) if query is None else self._open_beside_query()
+        cells = open_cells(self.reference, self.reading if query is None else ReferenceOptions.of(self.reading))
         run.decide(cells.decisions)
         model.fit(cells, self.labels, batch=self.batch, label_column=self.label_column, query=query)
         run.decide(model.decisions_)
         run.warn([] if model.audit_ is None else model.audit_.warnings)
         return model
-
-    def _open_beside_query(self) -> Cells:
-        """There `--layer` is the query's, so what is said of the reference must name `--reference.layer`."""
-        try:
-            cells = open_cells(self.reference, self.reading)
-        except DenotaError as error:
-            raise DenotaError(_for_reference(str(error))) from error
-        return replace(cells, decisions=tuple(map(_for_reference, cells.decisions)))
-
-
-def _for_reference(message: str) -> str:
-    return _READING_FLAG.sub(r"`reference.\1=", message)
 
 
 def train(

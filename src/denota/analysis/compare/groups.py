@@ -34,12 +34,12 @@ class Design:
 
     @classmethod
     def read(cls, cells: Cells, groupby: str | None, groups: Sequence[str] | None, sample: str | None) -> Self:
-        samples = None if sample is None else cells.column(sample, "`sample=`")
+        samples = None if sample is None else cells.column(sample, "sample")
         if groupby is None:
             if groups is not None:
                 raise DenotaError("`groups=` names two values of a column. Pass that column as `groupby=`.")
             return cls(None, None, sample, samples)
-        values = cells.column(groupby, "`groupby=`")
+        values = cells.column(groupby, "groupby")
         if groups is not None:
             names = [as_text(group) for group in ([groups] if isinstance(groups, str) else groups)]
             if len(names) != 2 or len(values.categories.intersection(names)) != 2:

@@ -72,7 +72,7 @@ def compare(
     design = Design.read(cells, groupby, groups, sample)
     labels, known = _known_types(cells, labels, groupby)
     for column in _distinct(color):
-        cells.column(column, "`color=`")
+        cells.column(column, "color")
     analysed = Sample.take(cells, _rows(cells, design, max_cells, seed))
     design = design.at(analysed.rows)
 
@@ -132,7 +132,7 @@ def _known_types(cells: Cells, labels: str | None, groupby: str | None) -> tuple
     labels = labels or ("cell_type" if "cell_type" in cells.obs and cells.obs["cell_type"].nunique() > 1 else groupby)
     if labels is None:
         return None, None
-    known = pd.Series(cells.column(labels, "`labels=`"), name=_apart(labels))
+    known = pd.Series(cells.column(labels, "labels"), name=_apart(labels))
     if known.nunique() < 2:
         raise DenotaError(f"`labels=` needs a column of at least two types, and {labels!r} has {known.nunique()}.")
     return labels, known

@@ -82,12 +82,12 @@ def evaluate(
 
     for name in chosen:  # a bad setting or device is a mistake in the request, and no failure of one method
         _ = annotator(name, 0).runtime.device
-    labelled, decisions = _labelled(data, labels, label_column, "`labels=`")
+    labelled, decisions = _labelled(data, labels, label_column, "labels")
     if batch is not None:
-        labelled.cells.column(batch, "`batch=`")
+        labelled.cells.column(batch, "batch")
     if query is not None:
         tested, about_query = _labelled(
-            query, labels if query_labels is None else query_labels, label_column, "`query_labels=`"
+            query, labels if query_labels is None else query_labels, label_column, "query_labels"
         )
         design, decisions = splits.separate_query(labelled, tested), decisions + about_query
     elif holdout is not None:
@@ -125,9 +125,9 @@ def _check_one_design(**options: object) -> None:
         raise DenotaError(f"{' and '.join(given)} are different ways to choose the test cells. Give one.")
 
 
-def _labelled(data: Data, source: LabelSource, column: str | None, flag: str) -> tuple[Labelled, list[str]]:
+def _labelled(data: Data, source: LabelSource, column: str | None, parameter: str) -> tuple[Labelled, list[str]]:
     cells = open_cells(data)
-    labels = read_labels(source, cells, column=column, flag=flag)
+    labels = read_labels(source, cells, column=column, parameter=parameter)
     everything = Labelled(cells, np.asarray(labels.values, dtype=object))
     return everything.subset(labels.values.codes >= 0), [*cells.decisions, *labels.decisions]
 

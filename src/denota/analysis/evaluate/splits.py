@@ -80,7 +80,7 @@ def _shuffled_types(data: Labelled, seed: int) -> list[np.ndarray]:
 def held_out_groups(data: Labelled, holdout: str) -> Design:
     """Test each group of the column `holdout` in turn, or, given `COLUMN=VALUE`, that group alone."""
     column, one, value = (holdout, "", "") if holdout in data.cells.obs else holdout.partition("=")
-    groups = data.cells.column(column, "`holdout=`")
+    groups = data.cells.column(column, "holdout")
     names = list(groups.categories)
     if len(names) < 2:
         raise DenotaError(f"`holdout=` needs two or more groups with labels, and {column!r} has {listing(names)}.")

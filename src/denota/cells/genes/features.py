@@ -7,6 +7,7 @@ import pandas as pd
 
 from denota.cells.names import GENE_ID, GENOME, share, spread
 from denota.errors import DenotaError, listing
+from denota.options import ReadOptions
 
 # Types are listed by what they are not, as CELLxGENE's `feature_type` holds biotypes such as protein_coding.
 _OTHER_TYPES = {
@@ -51,18 +52,19 @@ def feature_kinds(var: pd.DataFrame) -> np.ndarray:
     return kinds
 
 
-def choose_genome(genomes: list[str], chosen: str | None, name: str) -> str:
+def choose_genome(genomes: list[str], options: ReadOptions, name: str) -> str:
     """The genome to read, of those in a file."""
+    chosen, parameter = options.genome, options.spell("genome")
     if chosen is None and len(genomes) == 1:
         return genomes[0]
     if chosen is None:
-        raise DenotaError(f"{name} holds several genomes: {listing(genomes, 20)}. Choose one with `genome=`.")
+        raise DenotaError(f"{name} holds several genomes: {listing(genomes, 20)}. Choose one with {parameter}.")
     if chosen not in genomes:
-        raise DenotaError(f"`genome=`: {name} has no genome {chosen!r}. It has: {listing(genomes, 20)}.")
+        raise DenotaError(f"{name} has no genome {chosen!r} for {parameter}. It has: {listing(genomes, 20)}.")
     return chosen
 
 
-def other_genomes(var: pd.DataFrame, is_gene: np.ndarray, chosen: str | None, name: str) -> np.ndarray:
+def other_genomes(var: pd.DataFrame, is_gene: np.ndarray, options: ReadOptions, name: str) -> np.ndarray:
     """Whether each feature is a gene of another species than the chosen, in a mixture of species."""
     if "genome" in var:
         genomes = var["genome"].astype(object).fillna("").to_numpy()
@@ -72,20 +74,20 @@ def other_genomes(var: pd.DataFrame, is_gene: np.ndarray, chosen: str | None, na
         return np.zeros(len(var), bool)
     sizes = pd.Series(genomes[is_gene & (genomes != "")]).value_counts()
     # A virus or a transgene beside the host's genome needs no choice.
-    if len(sizes) == 0 or (chosen is None and sizes.iloc[0] > 0.9 * sizes.sum()):
+    if len(sizes) == 0 or (options.genome is None and sizes.iloc[0] > 0.9 * sizes.sum()):
         return np.zeros(len(var), bool)
-    return is_gene & (genomes != choose_genome(sorted(map(str, sizes.index)), chosen, name))
+    return is_gene & (genomes != choose_genome(sorted(map(str, sizes.index)), options, name))
 
 
-def choose_gene_column(var: pd.DataFrame, chosen: str | None, name: str) -> str | None:
+def choose_gene_column(var: pd.DataFrame, options: ReadOptions, name: str) -> str | None:
     """The column of `var` to name genes by: the chosen one, or the symbols beside an index of IDs or numbers."""
-    if chosen is not None:
+    if (chosen := options.gene_column) is not None:
         if chosen in var:
             return chosen
         if chosen in ("index", var.index.name):
             return None
         raise DenotaError(
-            f"`gene_column=`: the genes of {name} have no column {chosen!r}. They have: "
+            f"The genes of {name} have no column {chosen!r} for {options.spell('gene_column')}. They have: "
             f"{listing(['index', *var.columns], 30)}."
         )
     if _are_ids(var.index):

@@ -86,8 +86,8 @@ def match_genes(genes: list[str], cells: Cells, *, gene_list: str | None = None,
         matcher.search(literal)
     found = (~matcher.missing).sum()
     if found < min(FEWEST_GENES, (len(genes) + 1) // 2):
-        columns = listing(cells.var.columns, 10)
-        advice = f" If other names are in a column ({columns}), pass `gene_column=`." if len(cells.var.columns) else ""
+        columns, parameter = listing(cells.var.columns, 10), cells.options.spell("gene_column")
+        advice = f" If other names are in a column ({columns}), pass {parameter}." if len(cells.var.columns) else ""
         raise DenotaError(
             f"Only {found:,} of the model's {len(genes):,} genes are in {cells.name}. The model has "
             f"{listing(genes)}; the data has {listing(matcher.names)}.{advice}"

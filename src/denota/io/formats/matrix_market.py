@@ -74,7 +74,8 @@ def read(path: Path, options: ReadOptions) -> Source:
         matrix = mmread(_AsReal(file), spmatrix=False)
     values = csr_matrix(matrix.T if layout == "genes-by-cells" else matrix, dtype=np.float32)
     obs, var = _frame(cells, layouts[layout][0]), _genes(genes, layouts[layout][1])
-    notes = (f"the matrix is {layout} (`orientation=`).",) if layout != "genes-by-cells" or height == width else ()
+    note = f"the matrix is {layout} ({options.spell('orientation')})."
+    notes = (note,) if layout != "genes-by-cells" or height == width else ()
     return Source(str(path), obs, {"X": Layer(MemoryMatrix(values), var)}, decisions=notes)
 
 

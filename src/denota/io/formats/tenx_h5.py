@@ -21,7 +21,7 @@ def read(path: Path, options: ReadOptions) -> Source:
                 f"{path} is an HDF5 file, but not a 10x matrix, .h5ad or loom: it holds {listing(file, 8)}. "
                 "Of Cell Ranger's outputs, give filtered_feature_bc_matrix.h5."
             )
-        group = file["matrix" if "matrix" in groups else choose_genome(groups, options.genome, str(path))]
+        group = file["matrix" if "matrix" in groups else choose_genome(groups, options, str(path))]
         if "features" in group:
             features = group["features"]
             columns = {name: _texts(features[key]) for key, name in _FEATURE_COLUMNS.items() if key in features}
@@ -31,7 +31,7 @@ def read(path: Path, options: ReadOptions) -> Source:
         # Genes by cells, stored by column, is cells by genes, stored by row.
         n_genes, n_cells = map(int, group["shape"][:])
         layers = {"X": Layer(DiskRows(path.absolute(), group.name, (n_cells, n_genes)), var)}
-        decisions = (f"reading the genome {group.name[1:]} (`genome=`).",) if len(groups) > 1 else ()
+        decisions = (f"reading the genome {group.name[1:]} ({options.spell('genome')}).",) if len(groups) > 1 else ()
         return Source(str(path), named(_texts(group["barcodes"])), layers, decisions=decisions)
 
 

@@ -30,10 +30,10 @@ class Labels:
     decisions: tuple[str, ...] = ()
 
 
-def read_labels(source: LabelSource, cells: Cells, *, column: str | None = None, flag: str = "`labels=`") -> Labels:
+def read_labels(source: LabelSource, cells: Cells, *, column: str | None = None, parameter: str = "labels") -> Labels:
     """Labels from a column of `obs`, a table (its `column`) or a Series joined by barcode, or one value a cell."""
     if isinstance(source, str | PathLike):
-        labels = _from_name(source, cells, column, flag)
+        labels = _from_name(source, cells, column, parameter)
     elif isinstance(source, Mapping) or (isinstance(source, pd.Series) and source.index.dtype.kind not in "iu"):
         given = pd.Series(source)
         labels = _joined([str(name) for name in given.index], as_groups(given), cells, "the labels")
@@ -45,7 +45,7 @@ def read_labels(source: LabelSource, cells: Cells, *, column: str | None = None,
     else:
         labels = Labels(as_groups(source))
     if not len(labels.values.categories):
-        raise DenotaError(f"{flag}: no cell of {cells.name} has a label.")
+        raise DenotaError(f"`{parameter}=` gives no cell of {cells.name} a label.")
     if "NA" in labels.values.categories:
         count = (labels.values == "NA").sum()
         line = f"The label 'NA' is taken as a type, with {count:,} cells. An unlabelled cell has an empty label."
@@ -70,7 +70,7 @@ def label_candidates(cells: Cells) -> list[str]:
     return sorted(groups, key=heading_rank)
 
 
-def _from_name(source: str | PathLike[str], cells: Cells, column: str | None, flag: str) -> Labels:
+def _from_name(source: str | PathLike[str], cells: Cells, column: str | None, parameter: str) -> Labels:
     if column is None and str(source) in cells.obs:
         return Labels(as_groups(cells.obs[str(source)]))
     if isfile(path := Path(source).expanduser()):  # noqa: PTH113 (pathlib's raises on a name too long for a file)
@@ -80,7 +80,7 @@ def _from_name(source: str | PathLike[str], cells: Cells, column: str | None, fl
         raise DenotaError(f"`label_column=` picks a column of a label file, and {str(source)!r} is a column already.")
     candidates = label_candidates(cells) or list(cells.obs.columns)
     raise DenotaError(
-        f"{flag}: {str(source)!r} is neither a file nor a column of {cells.name}. "
+        f"`{parameter}=` is {str(source)!r}, which is neither a file nor a column of {cells.name}. "
         + (f"Columns that could hold labels: {listing(candidates, 30)}." if candidates else "It has no columns.")
     )
 

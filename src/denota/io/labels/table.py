@@ -95,7 +95,7 @@ def _label_column(table: pd.DataFrame, chosen: str | None, path: Path) -> str:
         for name in [chosen, *table]:
             if name in table and heading_key(name) == heading_key(chosen):
                 return name
-        raise DenotaError(f"`label_column=`: {path} has no column {chosen!r}. It has: {listing(table.columns, 30)}.")
+        raise DenotaError(f"{path} has no column {chosen!r} for `label_column=`. It has: {listing(table, 30)}.")
     row_numbers = [[str(number + first) for number in range(len(table))] for first in (0, 1)]
     names = [name for name in table if table[name].any() and table[name].tolist() not in row_numbers]
     names = [name for name in names if not SAMPLE_HEADING.fullmatch(heading_key(name))]

@@ -35,10 +35,10 @@ def read(path: Path, options: ReadOptions) -> Source:
         )
     if len(readers) == 1:
         name, reader = readers.popitem()
-        return reader(objects[name], str(path))
+        return reader(objects[name], str(path), options)
     if options.layer not in readers:
-        raise DenotaError(f"{path} holds several objects: {listing(readers, 20)}. Choose one with `layer=`.")
-    source = readers[options.layer](objects[options.layer], str(path))
+        raise DenotaError(f"{path} holds the objects {listing(readers, 20)}. Choose one with {options.spell('layer')}.")
+    source = readers[options.layer](objects[options.layer], str(path), options)
     return replace(source, layers={options.layer: source.main})
 
 
@@ -55,13 +55,13 @@ def _reader(value: RValue) -> Any:
     )
 
 
-def _matrix(value: RValue, name: str) -> Source:
+def _matrix(value: RValue, name: str, options: ReadOptions) -> Source:
     matrix = value.matrix()
     rows, columns = (named(value.names(axis) or positions(matrix.shape[axis])) for axis in (0, 1))
     return Source(name, rows, {"X": Layer(MemoryMatrix(matrix), columns)}, "usually genes")
 
 
-def _data_frame(value: RValue, name: str) -> Source:
+def _data_frame(value: RValue, name: str, options: ReadOptions) -> Source:
     frame = value.frame()
     if frame.dtypes.iloc[0].kind not in "iuf":
         frame = frame.set_index(frame.columns[0])
@@ -69,7 +69,7 @@ def _data_frame(value: RValue, name: str) -> Source:
     return Source(name, named(frame.index), {"X": Layer(matrix, named(frame.columns))}, "usually genes")
 
 
-def _seurat(value: RValue, name: str) -> Source:
+def _seurat(value: RValue, name: str, options: ReadOptions) -> Source:
     obs, assays = value["meta.data"].frame(), value["assays"].entries
     main = next(assay for assay in (*_RNA_ASSAYS, *value["active.assay"].texts(), *assays) if assay in assays)
     own = _assay_layers(assays[main], obs.index)
@@ -84,7 +84,7 @@ def _seurat(value: RValue, name: str) -> Source:
             obsm[assay] = pd.DataFrame(csr_matrix(first.matrix.load()).toarray(), obs.index, first.var.index)
     if len(assays) > 1:
         aside = ", ".join(f"{assay} ({len(layers[assay].var):,} features)" for assay in assays if assay in layers)
-        decisions.append(f"reading the assay {main}; the others are set aside: {aside} (`layer=`).")
+        decisions.append(f"reading the assay {main}; the others are set aside: {aside} ({options.spell('layer')}).")
     identities = value["active.ident"]
     if identities["names"].texts() == obs.index.tolist():
         obs["active.ident" if "ident" in obs else "ident"] = identities.column()
@@ -151,7 +151,7 @@ def _experiment_layers(value: RValue) -> dict[str, Layer]:
     return {key: Layer(MemoryMatrix(matrix.T), var) for key, matrix in matrices.items()}
 
 
-def _experiment(value: RValue, name: str) -> Source:
+def _experiment(value: RValue, name: str, options: ReadOptions) -> Source:
     if not (layers := _experiment_layers(value)):
         raise _on_disk(name, "Each assay", 'as(counts(object), "dgCMatrix")')
     barcodes = value["colData"]["rownames"].texts()
@@ -166,7 +166,7 @@ def _experiment(value: RValue, name: str) -> Source:
     if "RNA" in others:  # converted from Seurat while another assay, such as SCT, was the default
         layers, others = {"RNA": others.pop("RNA")}, layers | others
     layers |= {key: replace(layer, automatic=False) for key, layer in others.items() if key not in layers}
-    decisions = (f"set aside {listing(others)} (`layer=`).",) if others else ()
+    decisions = (f"set aside {listing(others)} ({options.spell('layer')}).",) if others else ()
     return Source(name, obs, layers, extras=lambda: {"obsm": obsm}, decisions=decisions)
 
 
