@@ -12,6 +12,10 @@ class DenotaError(ValueError):
     """A problem with the input or the request. The message says what was found and what to do."""
 
 
+class DamagedFileError(ValueError):
+    """A file contradicts its own format. The message continues a sentence that names the file."""
+
+
 class DenotaWarning(UserWarning):
     """A reason to distrust a result that was still produced."""
 

@@ -7,8 +7,11 @@ from typing import Any, Literal
 import pandas as pd
 
 from denota.cells.matrix import StoredMatrix
+from denota.errors import DamagedFileError
 
 MAX_UNNAMED = 20_000_000
+UNREADABLE: Any = object()
+"""Stands among a source's `extras` for an entry that cannot be carried over, so that the user is told of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,5 +74,5 @@ def named(names: Iterable[object], columns: dict[str, Any] | None = None) -> pd.
 def positions(count: int) -> range:
     """Names for rows or columns that have none. A file can declare any size, so there is a limit."""
     if not 0 <= count <= MAX_UNNAMED:
-        raise ValueError(f"it declares {count:,} unnamed rows or columns, past the limit of {MAX_UNNAMED:,}")
+        raise DamagedFileError(f"it declares {count:,} unnamed rows or columns, past the limit of {MAX_UNNAMED:,}")
     return range(count)

@@ -6,7 +6,9 @@ import tempfile
 import zipfile
 from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
+from denota.errors import DamagedFileError
 from denota.io.streams import first_bytes, is_zip, open_bytes, zip_members
 
 
@@ -25,9 +27,27 @@ def unpack(path: Path, stack: ExitStack) -> Path | None:
         return folder
     with open_bytes(path) as contents:
         if is_tar:
-            with tarfile.open(fileobj=contents, mode="r|") as tar:
-                tar.extractall(folder, filter="data")
+            _untar(contents, folder.resolve())
             return folder
         with (folder / "unpacked.h5").open("wb") as copy:
             shutil.copyfileobj(contents, copy)
     return folder / "unpacked.h5"
+
+
+def _untar(contents: IO[bytes], folder: Path) -> None:
+    """Only files, and copies for links. `extractall` has no safe mode before Python 3.11.4."""
+    links = {}
+    with tarfile.open(fileobj=contents, mode="r|") as tar:
+        for member in tar:
+            target = (folder / member.name).resolve()
+            linked = ((target.parent if member.issym() else folder) / member.linkname).resolve()
+            if not (target.is_relative_to(folder) and linked.is_relative_to(folder)):
+                raise DamagedFileError(f"its entry {member.name!r} points outside the archive")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if member.linkname:
+                links[target] = linked
+            elif member.isfile():
+                tar.makefile(member, str(target))
+    for target, linked in links.items():
+        if linked.is_file():
+            shutil.copyfile(linked, target)

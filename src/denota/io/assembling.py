@@ -1,5 +1,6 @@
 """Putting `Cells`, and all that their file holds besides, together as an AnnData."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from anndata import AnnData
 from denota.cells.cells import Cells
 from denota.cells.genes.features import feature_kinds
 from denota.cells.matrix import StoredMatrix, stack
+from denota.cells.source import UNREADABLE
+from denota.errors import DenotaWarning, listing
 from denota.io.formats.anndata import quietly
 
 
@@ -16,7 +19,9 @@ def to_anndata(cells: Cells) -> AnnData:
     """The counts in `X`, with the rest of the file around them."""
     counts = stack([block for _, block in cells.blocks()])
     counts.sort_indices()
-    parts = surroundings(cells)
+    parts, lost = surroundings(cells)
+    if lost:
+        warnings.warn(f"Left out {listing(lost, 20)} of {cells.name}, which cannot be read.", DenotaWarning, 3)
     for name, matrix in other_layers(cells).items():
         values = matrix.load()
         parts["layers"][name] = values.copy() if cells.columns is None else values[:, cells.columns]
@@ -41,14 +46,14 @@ def other_layers(cells: Cells) -> dict[str, StoredMatrix]:
     }
 
 
-def surroundings(cells: Cells) -> dict[str, Any]:
-    """AnnData's arguments but for the matrices: copies of the metadata, embeddings and graphs."""
+def surroundings(cells: Cells) -> tuple[dict[str, Any], list[str]]:
+    """AnnData's arguments but for the matrices: copies of the metadata, embeddings and graphs. And what is lost."""
+    lost: list[str] = []
     parts: dict[str, Any] = {"obs": cells.obs.copy(), "var": cells.var.copy(), "layers": {}, "obsm": {}, "uns": {}}
     if cells.source is not None and cells.rows is None:
-        extras, main = cells.source.extras(), cells.source.main.var
-        parts |= {slot: dict(extras.get(slot, {})) for slot in ("obsm", "obsp", "uns")}
-        if cells.var.index.equals(main.index):
-            parts |= {slot: dict(extras.get(slot, {})) for slot in ("varm", "varp")}
+        extras, main = _readable(cells.source.extras(), lost), cells.source.main.var
+        slots = ["obsm", "obsp", "uns", *(("varm", "varp") if cells.var.index.equals(main.index) else ())]
+        parts |= {slot: extras.get(slot, {}) for slot in slots}
         if main.index.is_unique:  # raw has its own, poorer, table of genes
             for name in main.columns.difference(cells.var.columns, sort=False):
                 blank = False if main[name].dtype == bool else np.nan
@@ -58,7 +63,14 @@ def surroundings(cells: Cells) -> dict[str, Any]:
             parts["uns"].setdefault(f"{kind}_names", names)
     parts["uns"].pop("log1p", None)  # scanpy would take it to mean that X is still logged
     parts["uns"]["denota_read"] = np.array(cells.decisions, object)
-    return parts
+    return parts, lost
+
+
+def _readable(entries: dict[str, Any], lost: list[str], place: str = "") -> dict[str, Any]:
+    """A copy of nested `entries`, without the unreadable ones, whose places are added to `lost`."""
+    lost += [f"{place}{key}" for key, value in entries.items() if value is UNREADABLE]
+    kept = {key: value for key, value in entries.items() if value is not UNREADABLE}
+    return {key: _readable(it, lost, f"{place}{key}/") if isinstance(it, dict) else it for key, it in kept.items()}
 
 
 def _set_aside(cells: Cells) -> list[tuple[str, Any, np.ndarray]]:

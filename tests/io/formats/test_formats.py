@@ -1,6 +1,7 @@
 import gzip
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import anndata
@@ -266,3 +267,14 @@ def test_rs_dates_and_long_integers_keep_their_values(tmp_path):
     assert obs.iloc[0][["day", "time", "reads"]].tolist() == ["2024-02-29", "2024-02-29T12:30:00Z", 2**53 + 1]
     assert obs.iloc[1][["day", "time", "reads"]].isna().all()
     assert obs["day"].iloc[2] == "1969-12-31"
+
+
+def test_links_in_a_tar_are_followed_only_within_it(tmp_path):
+    genes = write_triplet(DATA, tmp_path / "run/a") / "features.tsv.gz"
+    genes.rename(tmp_path / "run/.genes")
+    genes.symlink_to("../.genes")
+    assert_is_data(open_cells(shutil.make_archive(tmp_path / "run", "gztar", tmp_path / "run")))
+    with tarfile.open(tmp_path / "astray.tar", "w") as tar:
+        tar.add(tmp_path / "run/.genes", "../genes.tsv.gz")
+    with pytest.raises(DenotaError, match="outside the archive"):
+        open_cells(tmp_path / "astray.tar")

@@ -160,3 +160,21 @@ def test_read_gives_counts_and_keeps_the_rest(tmp_path, analysed):
     assert_array_equal(result.obsm["X_umap"], adata.obsm["X_umap"])
     assert_array_equal(np.flatnonzero(result.var["variable"]), genes[::-1])
     save(result, tmp_path / "again.h5ad")
+
+
+def test_an_entry_that_cannot_be_read_is_named_and_the_rest_are_kept(tmp_path):
+    adata = simulate(20)
+    adata.uns["tool"] = {"unset": None, "odd": np.ones(2), "kept": 1}
+    with h5py.File(save(adata, tmp_path / "a.h5ad"), "r+") as file:
+        file.create_group("obsm/later").attrs.update({"encoding-type": "of-a-later-anndata", "encoding-version": "9"})
+        file["uns/tool/odd"].attrs["encoding-version"] = "9"
+    with pytest.warns(denota.DenotaWarning, match="'obsm/later', 'uns/tool/odd'"):
+        assert denota.read(tmp_path / "a.h5ad").uns["tool"] == {"unset": None, "kept": 1}
+    assert "'obsm/later'" in write_copy(open_cells(tmp_path / "a.h5ad"), tmp_path / "copy.h5ad").warnings[0]
+    assert load(tmp_path / "copy.h5ad").uns["tool"]["unset"] is None
+
+
+def test_a_fault_of_our_own_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(disk, "_gather", lambda: None)
+    with pytest.raises(TypeError):
+        open_cells(save(simulate(20), tmp_path / "a.h5ad"))

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import anndata
 import pandas as pd
 
 from denota.cells.matrix import MemoryMatrix
-from denota.cells.source import Layer, Source
+from denota.cells.source import UNREADABLE, Layer, Source
 from denota.errors import DenotaError
 from denota.io.read_errors import blaming
 from denota.io.stores.matrices import disk_matrix
@@ -67,13 +67,16 @@ def quietly() -> AbstractContextManager[Any]:
 
 
 def read_entry(element: Any) -> Any:
-    """An element, or None if this version of anndata cannot read it. A mapping keeps the entries that it can."""
+    """An element, with `UNREADABLE` for it or for any of its entries that this version of anndata cannot read."""
+    if element is None:
+        return UNREADABLE
     if is_mapping(element):
-        entries = {key: read_entry(child) for key, child in children(element).items() if child is not None}
-        return {key: value for key, value in entries.items() if value is not None}
-    with suppress(Exception), quietly():  # anndata raises its own private types as well as numpy's and zarr's
-        return anndata.io.read_elem(element)
-    return None
+        return {key: read_entry(child) for key, child in children(element).items()}
+    try:
+        with quietly():
+            return anndata.io.read_elem(element)
+    except Exception:  # anndata raises its own private types as well as numpy's and zarr's
+        return UNREADABLE
 
 
 def is_mapping(element: Any) -> bool:

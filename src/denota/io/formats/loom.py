@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from denota.cells.source import Layer, Source, named, positions
+from denota.cells.source import UNREADABLE, Layer, Source, named, positions
 from denota.io.stores.matrices import DiskDense
 from denota.options import ReadOptions
 
@@ -34,8 +34,8 @@ def _attributes(group: Any, name_keys: tuple[str, ...], count: int) -> tuple[pd.
     columns, matrices = {}, {}
     for key, dataset in group.items():
         if not isinstance(dataset, h5py.Dataset) or dataset.dtype.names:
-            continue
-        if dataset.size != dataset.shape[0]:
+            matrices[key] = UNREADABLE
+        elif dataset.size != dataset.shape[0]:
             matrices[key] = dataset[:]
         elif h5py.check_string_dtype(dataset.dtype):
             # Loom writes what is not ASCII as XML entities.

@@ -111,8 +111,8 @@ def write_copy(cells: Cells, path: Path) -> Copy:
         elif isinstance(original, AnnData):
             _write_anndata(original.to_memory() if original.isbacked else original, root)
         else:
-            _write_counts(cells, root)
-    warning = f"The copy lacks {listing(lost)} of {cells.name}, which this version of anndata cannot read."
+            lost = _write_counts(cells, root)
+    warning = f"The copy lacks {listing(lost, 20)} of {cells.name}, which cannot be read."
     if cells.source is None:
         return Copy(
             path,
@@ -147,11 +147,12 @@ def _write_anndata(adata: AnnData, root: Any) -> None:
         mark(root["raw"], "raw")
 
 
-def _write_counts(cells: Cells, root: Any) -> None:
-    shape = (cells.n_cells, cells.n_genes)
-    for key, value in surroundings(cells).items():
+def _write_counts(cells: Cells, root: Any) -> list[str]:
+    shape, (parts, lost) = (cells.n_cells, cells.n_genes), surroundings(cells)
+    for key, value in parts.items():
         write_element(root, key, value)
     write_blocks(root, "X", (block for _, block in cells.blocks()), shape)
     for name, matrix in other_layers(cells).items():
         layer = Cells(cells.name, matrix, cells.obs, cells.var, columns=cells.columns)
         write_blocks(root["layers"], name, (layer.stored(np.array(rows)) for rows in cells.ranges()), shape)
+    return lost

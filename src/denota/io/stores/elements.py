@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.cells.matrix import DENSE_TILE
+from denota.cells.source import UNREADABLE
 from denota.io.formats.anndata import is_mapping, quietly, read_entry
 from denota.io.stores.opening import children, is_group
 
@@ -74,10 +75,10 @@ def copy_element(element: Any, group: Any, key: str) -> list[str]:
             _copy_array(element[name], copy, name)
     elif not is_group(element) and element.shape and getattr(element.dtype, "kind", "O") in "biuf":
         mark(_copy_array(element, group, key), "array")
-    elif (value := read_entry(element)) is not None:
-        write_element(group, key, value)
-    elif encoding != "null":
+    elif (value := read_entry(element)) is UNREADABLE:
         return [key]
+    else:
+        write_element(group, key, value)
     return []
 
 

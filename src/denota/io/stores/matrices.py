@@ -1,4 +1,8 @@
-"""Matrices that stay in their HDF5 file or zarr store, read in memory that is set by the block."""
+"""Matrices that stay in their HDF5 file or zarr store, read in memory that is set by the block.
+
+anndata's `sparse_dataset` reads all of a CSC file again for each block of cells, which more than doubles the time to
+annotate 50,000. It also cannot open a 10x file, and passes indices unchecked to scipy, which then writes out of bounds.
+"""
 
 import tempfile
 import threading
@@ -12,6 +16,7 @@ import numpy as np
 from scipy.sparse import csc_matrix, csr_matrix, hstack
 
 from denota.cells.matrix import DENSE_TILE, as_slice, sparse_rows, stack
+from denota.errors import DamagedFileError
 from denota.io.read_errors import blaming
 from denota.io.stores.opening import is_compressed, is_group, open_store
 
@@ -28,8 +33,9 @@ def disk_matrix(path: Path, element: Any) -> "DiskRows | DiskColumns | DiskDense
     if not is_group(element):
         return DiskDense(path, element.name, element.shape)
     attributes = element.attrs
-    height, width = map(int, attributes.get("shape", attributes.get("h5sparse_shape")))
-    if "csc" in attributes.get("encoding-type", attributes.get("h5sparse_format")):
+    old = "h5sparse_shape" in attributes
+    height, width = map(int, attributes["h5sparse_shape" if old else "shape"])
+    if "csc" in attributes["h5sparse_format" if old else "encoding-type"]:
         return DiskRows(path, element.name, (width, height)).transposed()
     return DiskRows(path, element.name, (height, width))
 
@@ -158,13 +164,13 @@ def _read_rows(data: Any, indices: Any, indptr: Any, index: np.ndarray, width: i
     bounds = indptr[int(index[0]) : int(index[-1]) + 2].astype(np.int64)
     starts, stops = bounds[index - index[0]], bounds[index - index[0] + 1]
     if bounds[0] < 0 or (np.diff(bounds) < 0).any():
-        raise ValueError("its row offsets do not ascend")
+        raise DamagedFileError("its row offsets do not ascend")
     firsts = np.flatnonzero(np.r_[True, starts[1:] != stops[:-1]])
     runs = starts[firsts], stops[np.r_[firsts[1:], len(index)] - 1]
     values, columns = _gather(data, *runs), _gather(indices, *runs)
     # scipy does not check, and would write outside its arrays.
     if len(columns) and not 0 <= columns.min() <= columns.max() < width:
-        raise ValueError("it has entries outside the matrix")
+        raise DamagedFileError("it has entries outside the matrix")
     if values.dtype.kind not in "iu" and values.dtype != np.float64:
         values = values.astype(np.float32, copy=False)
     offsets = np.r_[0, np.cumsum(stops - starts)]

@@ -76,7 +76,14 @@ def read_celltypist(path: Path) -> tuple[dict[str, Any], Arrays]:
     """The document and the arrays of a CellTypist model, as `read_model` gives those of denota's own."""
     if path.stat().st_size > MAX_BYTES:
         raise DenotaError(f"{path} is past the limit of {MAX_BYTES:,} bytes for a CellTypist model.")
-    with blaming(path, "as a CellTypist model"), path.open("rb") as file:
+    misplaced = (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+    )  # a pickle can put anything anywhere
+    with blaming(path, "as a CellTypist model", misplaced), path.open("rb") as file:
         unpickler = _Unpickler(file)
         unpickler.path = path
         contents = unpickler.load()

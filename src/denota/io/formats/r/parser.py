@@ -2,6 +2,8 @@
 
 Those are the contents of plots, fitted models and neighbour indexes. Nothing is kept of them, but they have no length
 to skip by. The layouts are those of "Serialization Formats" in R Internals.
+`rdata.parser.parse_data` raises at a raw vector or a weak reference, and has no hook for either. So this extends its
+private parser, and pyproject.toml pins the versions that it is tested with.
 """
 
 from typing import Any

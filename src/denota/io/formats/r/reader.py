@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.cells.matrix import MemoryMatrix, move_columns, stack
-from denota.cells.source import Layer, Source, named, positions
+from denota.cells.source import UNREADABLE, Layer, Source, named, positions
 from denota.errors import DenotaError, listing
 from denota.io.formats.r.objects import RValue
 from denota.options import ReadOptions
@@ -88,8 +88,9 @@ def _seurat(value: RValue, name: str, options: ReadOptions) -> Source:
     identities = value["active.ident"]
     if identities["names"].texts() == obs.index.tolist():
         obs["active.ident" if "ident" in obs else "ident"] = identities.column()
-    embeddings = {key: reduction["cell.embeddings"] for key, reduction in value["reductions"].entries.items()}
-    obsm |= {f"X_{key}": it.matrix() for key, it in embeddings.items() if it.names(0) == obs.index.tolist()}
+    for key, reduction in value["reductions"].entries.items():
+        embedding = reduction["cell.embeddings"]
+        obsm[f"X_{key}"] = embedding.matrix() if embedding.names(0) == obs.index.tolist() else UNREADABLE
     return Source(name, obs, layers, assay=main, extras=lambda: {"obsm": obsm}, decisions=tuple(decisions))
 
 
@@ -160,7 +161,7 @@ def _experiment(value: RValue, name: str, options: ReadOptions) -> Source:
         obs = obs.set_axis(named(obs["Barcode"]).index)
     inner = value["int_colData"].entries
     embeddings = (value["reducedDims"] or inner.get("reducedDims", RValue())).entries
-    obsm = {f"X_{key.lower()}": matrix for key, it in embeddings.items() if (matrix := it.matrix()) is not None}
+    obsm = {f"X_{key.lower()}": UNREADABLE if it.matrix() is None else it.matrix() for key, it in embeddings.items()}
     alternatives = {key: _experiment_layers(it["se"]) for key, it in inner.get("altExps", RValue()).entries.items()}
     others = {key: next(iter(found.values())) for key, found in alternatives.items() if found}
     if "RNA" in others:  # converted from Seurat while another assay, such as SCT, was the default
