@@ -15,14 +15,14 @@ from simulated import simulate
 import denota
 from denota import DenotaError
 from denota.annotation.contract import Block, Query, Reference
-from denota.annotation.methods import METHODS, get_method
+from denota.annotation.methods import METHODS
 from denota.annotation.methods.lider import checkpoints
 
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
 def methods_that(ability, able=True):
-    names = [name for name in METHODS if getattr(get_method(name).abilities, ability) == able]
+    names = [name for name in METHODS if getattr(METHODS[name].abilities, ability) == able]
     return pytest.mark.parametrize("method", names)
 
 
@@ -122,7 +122,7 @@ def test_empty_cells_silent_genes_and_a_type_of_one_cell_are_harmless(method, qu
 
 @every_method
 def test_the_scorer_can_be_pickled_and_does_not_depend_on_the_block(method):
-    model, specification, shallow = trained(method), get_method(method), simulate(90, depth=500, seed=2)
+    model, specification, shallow = trained(method), METHODS[method], simulate(90, depth=500, seed=2)
 
     def block(rows):
         return Block(shallow[rows, model.genes_].X.copy(), np.asarray(shallow.X[rows].sum(axis=1)).ravel())

@@ -12,7 +12,7 @@ from scipy.io import mmread
 from simulated import simulate
 
 import denota
-from denota.denoising import block_denoiser as bound
+from denota.denoising import block_denoiser
 from denota.denoising.evidence.results import Evidence
 
 
@@ -29,7 +29,7 @@ def job(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def several_blocks(monkeypatch):
-    monkeypatch.setattr(bound, "BLOCK_VALUES", 64 * 300)
+    monkeypatch.setattr(block_denoiser, "BLOCK_VALUES", 64 * 300)
 
 
 def test_the_output_is_the_input_with_the_results(cli, job, tmp_path):

@@ -107,7 +107,7 @@ def test_a_cells_result_depends_on_nothing_but_the_cell(model, adata, means):
     assert_allclose(model.transform(adata[::-1, ::-1].copy()), means[::-1, ::-1], rtol=1e-3)
     assert_array_equal(model.transform(adata, genes=["GEN9X", "GEN2X"]), means[:, [9, 2]])
     cells = open_cells(adata)
-    function = pickle.loads(pickle.dumps(model.bind(cells)))
+    function = pickle.loads(pickle.dumps(model.prepare(cells)))
     assert_allclose(function(range(50, 90), cells.read(range(50, 90))).means, means[50:90], rtol=1e-3)
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from denota.annotation import metrics
 from denota.annotation.contract import HeldOut, Reference
 from denota.annotation.results import Audit
-from denota.annotation.review import uncalibrated_warning
+from denota.annotation.summaries.accuracy import uncalibrated_warning
 from denota.errors import listing
 
 CONFUSABLE = 0.2

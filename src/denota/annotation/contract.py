@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -48,10 +48,24 @@ class Fitted:
     genes: np.ndarray
     """The reference's genes that the method reads from a query, in the order that it wants them."""
     arrays: Arrays
-    """The `Annotator` uses these, each (types, genes), where a method gives them: `drivers` (how much a gene speaks
-    for a type), `type_means` (its mean share of a cell) and `type_detected` (the share of cells that have it)."""
     held_out: HeldOut | None = None
     """What the audit of the reference rests on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Markers:
+    """What sets a model's types apart. Each array is (types, genes)."""
+
+    weights: np.ndarray
+    """How much a gene speaks for a type."""
+    means: np.ndarray
+    """Its mean share of a cell's counts."""
+    detected: np.ndarray
+    """The share of cells that have it."""
+
+    def top(self, count: int, found: np.ndarray | bool = True) -> np.ndarray:
+        """The genes (types, count) that speak most for each type, among those `found`."""
+        return np.argsort(-np.where(found, self.weights, -np.inf), axis=1, kind="stable")[:, :count]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +119,18 @@ class Scorer(Protocol):
     def __call__(self, block: Block) -> Scores: ...
 
 
+@runtime_checkable
+class CalibratedScorer(Scorer, Protocol):
+    """A scorer that has also judged the query."""
+
+    @property
+    def found(self) -> np.ndarray:
+        """The model's genes that it takes as measured."""
+
+    @property
+    def replay(self) -> Replay | None: ...
+
+
 @dataclass(frozen=True)
 class Abilities:
     streams: bool = False
@@ -115,11 +141,13 @@ class Abilities:
     """Wants `Query.sample`."""
     embeds: bool = False
     calibrates: bool = False
-    """Its scorer has the `replay` and the `found` of an `Outcome`."""
+    """Gives a `CalibratedScorer`."""
     side_by_side: bool = False
     """Its scorer's operations are small, so on the CPU it runs inside `own_threads`."""
     resumes: bool = False
     """Uses `Runtime.checkpoint`."""
+    literal_genes: bool = False
+    """Matches genes by their exact names alone, as the program that trained the model does."""
 
 
 @dataclass(frozen=True)
@@ -128,9 +156,13 @@ class Method:
 
     settings: type
     """A frozen dataclass. Each field has a default that is a number, text, a boolean or a tuple of numbers."""
-    fit: Callable[[Reference, Any, Runtime], Fitted]
+    fit: Callable[[Reference, Any, Runtime], Fitted] | None
+    """None where the models come from another program."""
     prepare: Callable[[Arrays, Any, Query, Runtime], Scorer]
     """The first phase of prediction: fit whatever depends on the query."""
     preprocessing: str
     """How counts become the method's input, in a sentence for the model file and the report."""
     abilities: Abilities = field(default_factory=Abilities)
+    markers: Callable[[Arrays], Markers] | None = None
+    facts: Callable[[Arrays], dict[str, Any]] = lambda arrays: {}
+    """What `denota inspect` adds about a model of this method."""

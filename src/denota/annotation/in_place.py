@@ -37,23 +37,20 @@ def annotate(
         )
     cells = open_cells(adata, ReadOptions(layer=layer), genes=getattr(model, "genes_", ()))
     result = model.annotate(cells, per_cell=per_cell, clusters=clusters, groupby=groupby, markers=False, client=client)
-    slots = annotation_slots(result, model, per_cell=per_cell, groupby=groupby, key=key_added)
-    add_in_place(adata, cells, **slots)
+    add_in_place(adata, cells, **annotation_slots(result, key_added))
     for line in result.warnings:
         warnings.warn(line, DenotaWarning, stacklevel=2)
 
 
-def annotation_slots(
-    result: Annotation, model: Annotator, *, per_cell: bool, groupby: str | None, key: str = "denota"
-) -> dict[str, Any]:
+def annotation_slots(result: Annotation, key: str = "denota") -> dict[str, Any]:
     """The `obs`, `obsm` and `uns` to add, and the columns of an earlier annotation to remove.
 
     Types are values and never keys, as a key cannot hold a slash.
     """
     obsm = {f"{key}_probabilities": result.probabilities.to_numpy(), f"X_{key}": result.embedding}
     uns = {
-        "params": {"method": model.method, "seed": model.runtime.seed, "per_cell": per_cell, "groupby": groupby or ""},
-        "types": model.types_,
+        "params": result.params,
+        "types": list(result.probabilities.columns),
         "decisions": result.decisions,
         "warnings": result.warnings,
     }

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.annotation.contract import Block, Method, Query, Replay, Scorer
+from denota.annotation.contract import Block, CalibratedScorer, Method, Query, Replay, Scorer
 from denota.cells.arithmetic import cell_totals
 from denota.cells.cells import Cells
 from denota.cells.genes.matching import GeneMatch
@@ -95,9 +95,7 @@ def predict_cells(
         drawn_from = cells if real is None else cells.subset(np.flatnonzero(real))
         sample = _block(drawn_from.take(drawn_from.sample(SAMPLE_CELLS, runtime.seed)), match)
     with own_threads(side_by_side):
-        scorer: Any = method.prepare(
-            arrays, settings, Query(match.found, sample, cells.values != "normalised"), runtime
-        )
+        scorer = method.prepare(arrays, settings, Query(match.found, sample, cells.values != "normalised"), runtime)
     predictor = _BlockPredictor(scorer, match, embed)
     blocks = map_blocks(
         predictor,
@@ -110,6 +108,6 @@ def predict_cells(
     prediction = Prediction.join([part for _, part in blocks])
     if real is not None:
         prediction.status[~real] = STATUSES.index("low_counts")
-    if method.abilities.calibrates:
+    if isinstance(scorer, CalibratedScorer):
         return Outcome(prediction, scorer.replay, scorer.found)
     return Outcome(prediction, None, match.found)

@@ -27,6 +27,8 @@ class Annotation:
     """`group`, `label`, `cells`, `fraction`, `mean_confidence`."""
     marker_expression: pd.DataFrame | None = None
     """`source` (reference or query), `type`, `gene`, `marker_of`, `mean` (log1p of the mean), `detected` (0 to 1)."""
+    params: dict[str, object] = field(default_factory=dict)
+    """`method`, `seed`, `per_cell` and `groupby`."""
     decisions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from denota.annotation import review
 from denota.annotation.prediction import STATUSES, SURE, UNKNOWN, Outcome, Prediction
 from denota.annotation.results import Annotation
+from denota.annotation.summaries.accuracy import expected_accuracy
 from denota.cells.cells import Cells
 from denota.cells.genes.matching import GeneMatch
 
@@ -28,7 +28,7 @@ def tabulate(
         pd.DataFrame(prediction.probabilities, table.index, types, copy=False),
         _gene_table(matches),
         prediction.embedding if prediction.embedding.shape[1] else None,
-        review.expected_accuracy(replays, types) if replays else None,
+        expected_accuracy(replays, types) if replays else None,
     )
 
 

@@ -29,8 +29,8 @@ class Restored(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class BoundModel:
-    """A model bound to one data set. It can be pickled, and a cell's result does not depend on its block."""
+class BlockDenoiser:
+    """A model prepared for one data set. It can be pickled, and a cell's result does not depend on its block."""
 
     restorer: Restorer
     n_restored: int

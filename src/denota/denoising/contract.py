@@ -43,7 +43,7 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class TrainingCells:
     """The training cells, with their molecules in two parts. A third, for the evidence, never reaches a method."""
 
     training: Block
@@ -95,7 +95,7 @@ class Method:
 
     settings: type
     """A frozen dataclass with `max_cells`, the most cells to train on."""
-    fit: Callable[[Sample, Any, Runtime], Fitted]
+    fit: Callable[[TrainingCells, Any, Runtime], Fitted]
     prepare: Callable[[Arrays, Any, np.ndarray, Runtime], Restorer]
     """Takes the arrays, the settings, and whether the data has each of the method's genes."""
     summary: str

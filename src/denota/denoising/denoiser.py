@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +9,12 @@ import pandas as pd
 
 from denota.cells.arithmetic import fingerprints, gene_totals
 from denota.cells.cells import Cells
-from denota.denoising.block_denoiser import BoundModel
-from denota.denoising.contract import Fitted
+from denota.denoising.block_denoiser import BlockDenoiser
+from denota.denoising.contract import Fitted, Method
 from denota.denoising.evidence.assessment import Trial, assess
 from denota.denoising.evidence.results import GENE_COLUMNS, Evidence, over_genes
 from denota.denoising.matching import SOUND_COVER, ModelGenes, find_batches, find_wanted, read_batches
-from denota.denoising.methods import get_method
+from denota.denoising.methods import METHODS
 from denota.denoising.sampling import (
     FEWEST_CELLS,
     FEWEST_GENES,
@@ -32,9 +30,8 @@ from denota.denoising.sampling import (
 )
 from denota.errors import DenotaError, listing
 from denota.io.reading import Data, open_cells
-from denota.model.file import Arrays, as_stored, write_model
-from denota.model.runtime import Runtime
-from denota.model.settings import make_settings
+from denota.model.estimator import Estimator
+from denota.model.file import Arrays, as_stored
 from denota.threads import own_threads, pool
 from denota.version import __version__
 
@@ -42,7 +39,7 @@ from denota.version import __version__
 TELLING_GENES = 200
 
 
-class Denoiser:
+class Denoiser(Estimator[Method]):
     """Restores expected counts, and measures on held-out molecules whether that helps.
 
     Parameters
@@ -64,16 +61,11 @@ class Denoiser:
         The `Evidence` on the training data.
     """
 
-    def __init__(
-        self, method: str = "denota", *, seed: int = 0, device: str = "auto", progress: bool = False, **settings: Any
-    ) -> None:
-        self.method = method
-        self.settings = make_settings(get_method(method).settings, settings, method)
-        self.runtime = Runtime(seed, device, progress)
+    kind, methods = "denoiser", METHODS
 
     def fit(self, data: Data, *, batch: str | None = None) -> Self:
         """Train on a bounded sample of `data`. The differences between the samples in the column `batch` are kept."""
-        cells, method = open_cells(data), get_method(self.method)
+        cells, method = open_cells(data), self.contract
         samples = None if batch is None else read_batches(cells, batch)
         batches = [] if samples is None else list(samples.categories)
         with own_threads(self._side_by_side), pool() as background:
@@ -106,55 +98,57 @@ class Denoiser:
             if repeated := [cells.gene_names[found[0]] for found in columns if len(found) > 1]:
                 raise DenotaError(f"{cells.name} has several genes named {listing(repeated)}. Make the names unique.")
             wanted = np.concatenate(columns)
-        bound = self.bind(cells, wanted)
-        bound.warn()
-        return bound.collect(cells, client=client, progress=self.runtime.progress).means
+        denoiser = self.prepare(cells, wanted)
+        denoiser.warn()
+        return denoiser.collect(cells, client=client, progress=self.runtime.progress).means
 
     def embed(self, data: Data, *, client: Any = None) -> np.ndarray:
         """A few numbers for each cell (cells, dimensions), for neighbours and layouts."""
-        if not get_method(self.method).abilities.embeds:
+        if not self.contract.abilities.embeds:
             raise DenotaError(f"Method {self.method!r} gives no embedding of cells. The default method does.")
         cells = self._open(data)
-        bound = self.bind(cells)
-        return np.vstack([part for _, part in bound.over_blocks(bound.embed, cells, client=client)])
+        denoiser = self.prepare(cells)
+        return np.vstack([part for _, part in denoiser.over_blocks(denoiser.embed, cells, client=client)])
 
     def assess(self, data: Data) -> Evidence:
         """The evidence on those cells of `data` that training did not see, or `evidence_` if there are too few."""
         cells = self._open(data)
-        bound, seed = self.bind(cells), self.runtime.seed
+        denoiser, seed = self.prepare(cells), self.runtime.seed
         index = draw_cells(cells, self.settings.max_cells, seed + 1)
-        block = read_molecules(cells, index, bound.batches, umis=bound.umis)
-        marks = fingerprints(bound.over_own_genes(block).counts[:, self._telling_genes()])
+        block = read_molecules(cells, index, denoiser.batches, umis=denoiser.umis)
+        marks = fingerprints(denoiser.over_own_genes(block).counts[:, self._telling_genes()])
         block = block[~np.isin(marks, self.trained_on_)]
-        if not (get_method(self.method).abilities.new_cells and is_enough(block.counts)):
-            found = np.flatnonzero(bound.targets >= 0)
-            table = pd.DataFrame(self._gene_evidence[bound.targets[found]], found, GENE_COLUMNS)
+        if not (self.contract.abilities.new_cells and is_enough(block.counts)):
+            found = np.flatnonzero(denoiser.targets >= 0)
+            table = pd.DataFrame(self._gene_evidence[denoiser.targets[found]], found, GENE_COLUMNS)
             return replace(self.evidence_, genes=over_genes(table, cells.var.index))
-        split = split_cells(block, len(self.batches_), seed, umis=bound.umis)
-        on_split = replace(bound, targets=bound.targets[split.genes])
+        split = split_cells(block, len(self.batches_), seed, umis=denoiser.umis)
+        on_split = replace(denoiser, targets=denoiser.targets[split.genes])
         with own_threads(self._side_by_side):
             return assess(on_split, Trial.of(split, self.runtime), cells.var.index, self.evidence_.curves)
 
-    def bind(self, cells: Cells, wanted: np.ndarray | None = None) -> BoundModel:
+    def prepare(self, cells: Cells, wanted: np.ndarray | None = None) -> BlockDenoiser:
         """The first phase of denoising: the function that gives the columns `wanted` of any block of `cells`."""
-        self._require_fitted()
+        self.check_fitted()
         check_scale(cells)
         targets, decisions = self.genes_.find(cells)
         batches, warnings = find_batches(cells, self.batch_, self.batches_)
         if (cover := self.genes_.cover(targets)) < SOUND_COVER:
             warnings += (f"{cells.name} lacks genes that held {1 - cover:.0%} of the model's training molecules.",)
         found = np.isin(np.arange(len(self.genes_.names)), targets)
-        restorer = get_method(self.method).prepare(self.arrays_, self.settings, found, self.runtime)
+        restorer = self.contract.prepare(self.arrays_, self.settings, found, self.runtime)
         umis = self.umis_ and (cells.values == "whole" if cells.n_cells < PROBE_CELLS // 5 else has_umis(cells))
-        return BoundModel(restorer, len(found), targets, batches, umis, wanted, decisions, warnings, self._side_by_side)
+        return BlockDenoiser(
+            restorer, len(found), targets, batches, umis, wanted, decisions, warnings, self._side_by_side
+        )
 
     def describe(self) -> dict[str, Any]:
         """What the model is and how it did, as plain values."""
-        self._require_fitted()
+        self.check_fitted()
         return {
-            "kind": "denoiser",
+            "kind": self.kind,
             "method": self.method,
-            "summary": get_method(self.method).summary,
+            "summary": self.contract.summary,
             "settings": asdict(self.settings),
             "seed": self.runtime.seed,
             "genes": len(self.genes_.names),
@@ -165,39 +159,33 @@ class Denoiser:
             "evidence": self.evidence_.summary(),
         }
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model to one file, which `denota.load` opens."""
-        document = self.describe() | {
+    def _state(self) -> tuple[dict[str, Any], Arrays]:
+        genes = self.genes_
+        state: dict[str, Any] = {
             "version": __version__,
-            "genes": self.genes_.names,
-            "gene_checksum": self.genes_.checksum,
-            "gene_list": self.genes_.gene_list,
-            "curves": self.evidence_.curves.to_dict("list"),
+            "umis": self.umis_,
+            "batch": self.batch_,
+            "batches": self.batches_,
         }
-        own = {"shares": self.genes_.shares, "columns": self.genes_.columns}
-        own |= {"trained_on": self.trained_on_, "gene_evidence": self._gene_evidence}
-        write_model(Path(path), document, own | {f"method.{name}": array for name, array in self.arrays_.items()})
+        state |= {"genes": genes.names, "gene_checksum": genes.checksum, "gene_list": genes.gene_list}
+        state |= {"evidence": self.evidence_.summary(), "curves": self.evidence_.curves.to_dict("list")}
+        arrays = {"shares": genes.shares, "columns": genes.columns}
+        return state, arrays | {"trained_on": self.trained_on_, "gene_evidence": self._gene_evidence}
 
-    @classmethod
-    def restore(cls, document: dict[str, Any], arrays: Arrays, **runtime: Any) -> Self:
-        """The model that `save` wrote."""
-        model = cls(document["method"], seed=document["seed"], **runtime, **document["settings"])
-        model.genes_ = ModelGenes(
-            document["genes"], arrays["shares"], arrays["columns"], document["gene_checksum"], document["gene_list"]
-        )
-        model.arrays_ = {name.removeprefix("method."): arrays[name] for name in arrays if name.startswith("method.")}
-        model.umis_, model.batch_, model.batches_ = document["umis"], document["batch"], document["batches"]
-        model.trained_on_, model._gene_evidence = arrays["trained_on"], arrays["gene_evidence"]
-        genes = pd.DataFrame(model._gene_evidence, document["genes"], GENE_COLUMNS)
-        model.evidence_ = Evidence.from_summary(document["evidence"], genes, pd.DataFrame(document["curves"]))
-        return model
+    def _set_state(self, state: dict[str, Any], arrays: Arrays) -> None:
+        names = state["genes"]
+        self.genes_ = ModelGenes(names, arrays["shares"], arrays["columns"], state["gene_checksum"], state["gene_list"])
+        self.umis_, self.batch_, self.batches_ = state["umis"], state["batch"], state["batches"]
+        self.trained_on_, self._gene_evidence = arrays["trained_on"], arrays["gene_evidence"]
+        genes = pd.DataFrame(self._gene_evidence, names, GENE_COLUMNS)
+        self.evidence_ = Evidence.from_summary(state["evidence"], genes, pd.DataFrame(state["curves"]))
 
     @property
     def _side_by_side(self) -> bool:
-        return get_method(self.method).abilities.side_by_side and self.runtime.accelerator is None
+        return self.contract.abilities.side_by_side and self.runtime.accelerator is None
 
     def _training_split(self, cells: Cells, batch: str | None, batches: list[str]) -> Split:
-        abilities, limit, seed = get_method(self.method).abilities, self.settings.max_cells, self.runtime.seed
+        abilities, limit, seed = self.contract.abilities, self.settings.max_cells, self.runtime.seed
         check_scale(cells)
         if batch is not None and not abilities.batches:
             raise DenotaError(f"Method {self.method!r} cannot use `batch=`. The default method can.")
@@ -218,19 +206,15 @@ class Denoiser:
             )
         return split_cells(block, len(batches), seed, umis=umis)
 
-    def _on_split(self, fitted: Fitted, split: Split) -> BoundModel:
+    def _on_split(self, fitted: Fitted, split: Split) -> BlockDenoiser:
         genes = np.arange(len(split.genes))
         own = genes if fitted.genes is None else fitted.genes
-        restorer = get_method(self.method).prepare(fitted.arrays, self.settings, np.ones(len(own), bool), self.runtime)
-        return BoundModel(restorer, len(own), pd.Index(own).get_indexer(genes), split.whole.batches, split.umis)
+        restorer = self.contract.prepare(fitted.arrays, self.settings, np.ones(len(own), bool), self.runtime)
+        return BlockDenoiser(restorer, len(own), pd.Index(own).get_indexer(genes), split.whole.batches, split.umis)
 
     def _telling_genes(self) -> np.ndarray:
         return np.argsort(-self.genes_.shares, kind="stable")[:TELLING_GENES]
 
     def _open(self, data: Data) -> Cells:
-        self._require_fitted()
+        self.check_fitted()
         return open_cells(data, genes=self.genes_.names)
-
-    def _require_fitted(self) -> None:
-        if not hasattr(self, "arrays_"):
-            raise DenotaError("This Denoiser has not been trained. Call `fit` first.")

@@ -8,9 +8,9 @@ import numpy as np
 from anndata import AnnData
 
 from denota.denoising.denoiser import Denoiser
+from denota.denoising.job import Job
 from denota.denoising.matching import find_wanted
 from denota.denoising.size_limits import check_memory
-from denota.denoising.slots import denoising_slots
 from denota.errors import DenotaError, DenotaWarning
 from denota.io.output.placement import Placement, add_in_place, check_writable
 from denota.io.reading import open_cells
@@ -59,16 +59,9 @@ def denoise(
     wanted = None if genes is None else np.unique(np.concatenate(find_wanted(cells, genes)))
     check_memory(cells.n_cells, cells.n_genes if wanted is None else len(wanted))
     placement = Placement.of(cells, wanted)
-    if model is None:
-        model = Denoiser(method or "denota", seed=seed).fit(cells, batch=batch)
-        evidence = model.evidence_
-    else:
-        evidence = model.assess(cells)
-    bound = model.bind(cells, wanted)
-    means, embedding = bound.collect(cells, client=client, progress=model.runtime.progress)
-
-    add_in_place(adata, cells, **denoising_slots(model, bound, evidence, embedding, key_added))
+    job = Job.start(cells, model or Denoiser(method or "denota", seed=seed), wanted, train=model is None, batch=batch)
+    means, embedding = job.denoiser.collect(cells, client=client, progress=job.model.runtime.progress)
+    add_in_place(adata, cells, **job.slots(embedding, key_added))
     adata.layers[key_added] = placement.spread(means)
-    bound.warn()
-    for line in placement.warnings + (() if evidence.helps else (evidence.verdict,)):
+    for line in (*job.warnings, *placement.warnings):
         warn(line, DenotaWarning, stacklevel=2)

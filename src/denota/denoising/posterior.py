@@ -19,7 +19,7 @@ from torch import Tensor
 
 from denota.cells.arithmetic import cell_totals
 from denota.cells.matrix import spans
-from denota.denoising.contract import CHUNK_ROWS, Sample
+from denota.denoising.contract import CHUNK_ROWS, TrainingCells
 from denota.model.runtime import Runtime
 from denota.nn.optimisers import AdamW
 from denota.nn.training import one_cycle, train
@@ -118,7 +118,7 @@ def measure_residuals(prior: Prior, counts: csr_matrix, cells: np.ndarray, devic
     return torch.stack([excess + quadratic, linear, quadratic, (1 - bursts / total.clamp(min=1)).clamp(min=0.02)])
 
 
-def tune_posterior(prior: Prior, sample: Sample, runtime: Runtime) -> tuple[Trust, Posterior]:
+def tune_posterior(prior: Prior, sample: TrainingCells, runtime: Runtime) -> tuple[Trust, Posterior]:
     """The trust under which the posterior of the training molecules best predicts the tuning molecules."""
     rng, device, n_genes = np.random.default_rng(runtime.seed), runtime.device, sample.tuning.shape[1]
     cells = rng.permutation(np.flatnonzero(sample.training.counts.getnnz(axis=1)))[:TUNING_CELLS]
@@ -146,7 +146,7 @@ def tune_posterior(prior: Prior, sample: Sample, runtime: Runtime) -> tuple[Trus
 
 
 def _draw_entries(
-    prior: Prior, sample: Sample, rows: np.ndarray, rng: np.random.Generator
+    prior: Prior, sample: TrainingCells, rows: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The genes of some entries, and for each its mean, count, held-out count, exposure and weight.
 

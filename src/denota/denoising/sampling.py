@@ -9,7 +9,7 @@ from denota.cells.arithmetic import cell_totals, gene_totals
 from denota.cells.cells import Cells
 from denota.cells.interpretation import check_observed
 from denota.cells.matrix import stack
-from denota.denoising.contract import Block, Sample
+from denota.denoising.contract import Block, TrainingCells
 from denota.denoising.split import are_umis, as_molecules, split_molecules
 from denota.errors import DenotaError
 
@@ -25,7 +25,7 @@ class Split:
     """Some cells in units of molecules, over the genes that they express."""
 
     whole: Block
-    sample: Sample
+    sample: TrainingCells
     test: csr_matrix
     """The molecules that are in neither part of `sample`."""
     genes: np.ndarray
@@ -75,4 +75,4 @@ def split_cells(block: Block, n_batches: int, seed: int, *, umis: bool) -> Split
     rng = np.random.default_rng([seed, *b"denota"])
     seen, test = split_molecules(whole.counts, 1 - TEST_SHARE, rng)
     training, tuning = split_molecules(seen, 1 - TUNING_SHARE / (1 - TEST_SHARE), rng)
-    return Split(whole, Sample(whole.with_counts(training), tuning, n_batches), test, genes, umis)
+    return Split(whole, TrainingCells(whole.with_counts(training), tuning, n_batches), test, genes, umis)

@@ -1,1 +1,1 @@
-"""What `Annotator` and `Denoiser` share: settings, the runtime and the model file."""
+"""What `Annotator` and `Denoiser` share: their constructor, registry, settings, runtime and model file."""

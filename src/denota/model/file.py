@@ -3,8 +3,9 @@
 import json
 import re
 import zlib
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -12,10 +13,41 @@ from safetensors.numpy import save
 
 from denota.errors import DenotaError
 from denota.io.output.atomic import staging
+from denota.model.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = max(MIGRATIONS) + 1
+_OF_METHOD = "method."
 
 Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """The schema of a model file. The method's arrays are stored as `method.<name>`."""
+
+    kind: str
+    """`annotator` or `denoiser`."""
+    method: str
+    settings: dict[str, Any]
+    seed: int
+    method_arrays: Arrays
+    state: dict[str, Any]
+    """With `state_arrays`, what the estimator itself learned, such as its genes and types."""
+    state_arrays: Arrays = field(default_factory=dict)
+
+    def write(self, path: Path) -> None:
+        document = {name: value for name, value in vars(self).items() if not name.endswith("_arrays")}
+        of_method = {_OF_METHOD + name: array for name, array in self.method_arrays.items()}
+        write_model(path, document, self.state_arrays | of_method)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        document, arrays = read_model(path)
+        if "state" not in document:
+            raise DenotaError(f"{path} is the checkpoint of a training run, not a model. Let `denota train` finish.")
+        names = [name for name in arrays if name.startswith(_OF_METHOD)]
+        of_method = {name.removeprefix(_OF_METHOD): arrays.pop(name) for name in names}
+        return cls(**document, method_arrays=of_method, state_arrays=arrays)
 
 
 def model_format(path: Path) -> Literal["denota", "celltypist"] | None:
@@ -35,7 +67,7 @@ def as_stored(arrays: Arrays) -> Arrays:
 
 
 def write_model(path: Path, document: dict[str, Any], arrays: Arrays) -> None:
-    """Write a model. `document["kind"]` is `annotator` or `denoiser`."""
+    """Write a document and its arrays, with the format's version and a checksum."""
     arrays = as_stored(arrays)
     document = {"format_version": FORMAT_VERSION, "checksum": _checksum(arrays), **document}
     with staging(path.parent) as stage:
@@ -43,7 +75,7 @@ def write_model(path: Path, document: dict[str, Any], arrays: Arrays) -> None:
 
 
 def read_model(path: Path) -> tuple[dict[str, Any], Arrays]:
-    """The document and the arrays of a model file."""
+    """The document and the arrays of a model file, in the current format."""
     if not path.is_file():
         raise DenotaError(f"There is no model file {path}.")
     try:
@@ -60,6 +92,8 @@ def read_model(path: Path) -> tuple[dict[str, Any], Arrays]:
         raise DenotaError(f"{path} is not a denota model, or it is truncated. Make one with `denota train`.") from None
     if checksum != _checksum(arrays):
         raise DenotaError(f"{path} is damaged: its contents do not match their checksum. Copy or train it again.")
+    for older in range(version, FORMAT_VERSION):
+        document, arrays = MIGRATIONS[older](document, arrays)
     return document, arrays
 
 

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from denota.annotation.annotator import Annotator
 from denota.annotation.in_place import annotation_slots
-from denota.annotation.methods import get_method
 from denota.annotation.results import Annotation
-from denota.cells.samples import concatenate
+from denota.annotation.study import Study
 from denota.errors import DenotaError
-from denota.io.labels.reading import label_files, read_labels
+from denota.io.labels.reading import label_files
 from denota.io.output.anndata_copy import write_copy
 from denota.io.output.tables import write_table
 from denota.io.reading import open_samples
@@ -56,21 +55,16 @@ def annotate(
         trained = _load(source, device) if isinstance(source, Path) else source
         # The query is opened and checked before any training, so that a mistake in it costs no time.
         samples = open_samples(queries, reading, genes=trained.genes_ if isinstance(trained, Annotator) else ())
-        query = concatenate(samples, "the query")
-        run.decide(query.decisions)
-        voters = None if clusters is None else read_labels(clusters, query, parameter="clusters").values
-        if groupby is not None:
-            query.column(groupby, "groupby")
-        model = trained if isinstance(trained, Annotator) else trained.fit(run, device, query)
+        study = Study.of(samples, clusters, groupby)
+        run.decide(study.cells.decisions)
+        model = trained if isinstance(trained, Annotator) else trained.fit(run, device, study.cells)
         run.seed = model.runtime.seed
-        result = model.annotate(
-            samples, per_cell=per_cell, clusters=voters, groupby=groupby, markers=report, client=client
-        )
+        result = model.annotate(study, per_cell=per_cell, markers=report, client=client)
         run.decide(result.decisions)
         run.warn(result.warnings)
         run.results |= {
             "method": model.method,
-            "preprocessing": get_method(model.method).preprocessing,
+            "preprocessing": model.contract.preprocessing,
             "settings": asdict(model.settings),
             "cells": len(result.cells),
             "statuses": result.cells["status"].value_counts(sort=False).to_dict(),
@@ -78,12 +72,8 @@ def annotate(
         }
         _write_tables(result, stage)
         if h5ad:
-            copy = write_copy(query, stage / COPY)
-            copy.add(
-                **annotation_slots(
-                    result, model, per_cell=per_cell, groupby=groupby or ("sample" if len(samples) > 1 else None)
-                )
-            )
+            copy = write_copy(study.cells, stage / COPY)
+            copy.add(**annotation_slots(result))
             run.warn(copy.warnings)
     if report:
         from denota.report.annotation import page

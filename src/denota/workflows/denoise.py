@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from denota.denoising.block_denoiser import BoundModel
 from denota.denoising.denoiser import Denoiser
-from denota.denoising.evidence.results import Evidence
+from denota.denoising.job import Job
 from denota.denoising.matching import find_wanted
 from denota.errors import DenotaError
 from denota.io.output.exports import TENX_FILES
@@ -19,7 +18,7 @@ from denota.io.reading import open_cells
 from denota.io.text import read_rows
 from denota.options import ReadOptions
 from denota.workflows.cluster import connect
-from denota.workflows.denoised_output import BYTES_EACH, check_room, write_denoised
+from denota.workflows.denoised_output import BYTES_EACH, check_free_space, write_denoised
 from denota.workflows.loading import load
 from denota.workflows.run import Run
 
@@ -62,20 +61,22 @@ def denoise(
     cells = open_cells(data, reading, genes=denoiser.genes_.names if model else ())
     run.decide(cells.decisions)
     wanted = None if genes is None else np.fromiter(dict.fromkeys(np.concatenate(find_wanted(cells, genes))), int)
-    check_room(cells, wanted, output)
+    check_free_space(cells, wanted, output)
 
     with run.writing() as folder, connect(scheduler) as client:
-        evidence = denoiser.assess(cells) if model else denoiser.fit(cells, batch=batch).evidence_
+        job = Job.start(cells, denoiser, wanted, train=model is None, batch=batch)
         if save_model:
             denoiser.save(save_model)
-        bound = denoiser.bind(cells, wanted)
-        _explain(run, denoiser, bound, evidence, trained=model is None)
-        run.warn(write_denoised(folder, output, cells, denoiser, bound, evidence, client))
-    print(evidence.verdict)
+        run.decide(job.decisions)
+        run.warn(job.warnings)
+        run.results |= {"method": denoiser.method, "preprocessing": denoiser.contract.summary}
+        run.results |= {"verdict": job.evidence.verdict, "evidence": job.evidence.summary()}
+        run.warn(write_denoised(folder, output, job, client))
+    print(job.evidence.verdict)
     if report:
         from denota.report.denoising import page
 
-        run.report(page(evidence, denoiser.method))
+        run.report(page(job.evidence, denoiser.method))
 
 
 def _is_among_results(path: Path, output: Path) -> bool:
@@ -105,20 +106,3 @@ def _load(path: Path, device: str) -> Denoiser:
             f"{path} is a model for `denota annotate`. Save a denoiser with `denota denoise --save-model`."
         )
     return model
-
-
-def _explain(run: Run, denoiser: Denoiser, bound: BoundModel, evidence: Evidence, *, trained: bool) -> None:
-    described, kept = denoiser.describe(), int((bound.targets[bound.columns] < 0).sum())
-    lines = [f"Trained on {described['cells']:,} of the {len(bound.batches):,} cells."] if trained else []
-    if not trained and evidence.summary() == described["evidence"]:
-        lines.append(
-            "Too few of these cells are new to the model to judge it afresh: the evidence is from its training."
-        )
-    if not bound.umis:
-        lines.append("The values are not UMI counts: each cell's median detected value was taken for one molecule.")
-    if kept:
-        lines.append(f"{kept:,} genes are not in the model, and keep their observed counts.")
-    run.decide([*bound.decisions, *lines])
-    run.warn([*bound.warnings, *([] if evidence.helps else [evidence.verdict])])
-    run.results |= {"method": denoiser.method, "preprocessing": described["summary"]}
-    run.results |= {"verdict": evidence.verdict, "evidence": evidence.summary()}

@@ -1,4 +1,4 @@
-"""The forms in which `denota denoise` writes its result, and the room that each takes."""
+"""The forms in which `denota denoise` writes its result, and the space that each takes."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +8,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
-from denota.denoising.block_denoiser import BoundModel
-from denota.denoising.denoiser import Denoiser
-from denota.denoising.evidence.results import KEY, Evidence
+from denota.denoising.block_denoiser import BlockDenoiser
+from denota.denoising.evidence.results import KEY
+from denota.denoising.job import Job
 from denota.denoising.size_limits import check_disk, check_memory
-from denota.denoising.slots import denoising_slots, gene_record
 from denota.io.output.anndata_copy import LayerWriter, write_copy
 from denota.io.output.exports import check_tenx, write_cell_table, write_tenx
 from denota.io.output.placement import Placement
@@ -22,7 +21,7 @@ from denota.io.output.tables import write_table
 BYTES_EACH = {".h5ad": 4, ".zarr": 4, ".csv": 13, "": 9}
 
 
-def check_room(cells: Cells, wanted: np.ndarray | None, output: Path) -> None:
+def check_free_space(cells: Cells, wanted: np.ndarray | None, output: Path) -> None:
     columns = np.arange(cells.n_genes) if wanted is None else wanted
     size = cells.n_cells * len(columns) * BYTES_EACH[output.suffix]
     if output.suffix == ".csv":
@@ -37,53 +36,46 @@ def check_room(cells: Cells, wanted: np.ndarray | None, output: Path) -> None:
     check_disk(output.parent, cells.n_cells, len(columns), size)
 
 
-def write_denoised(
-    folder: Path, output: Path, cells: Cells, denoiser: Denoiser, bound: BoundModel, evidence: Evidence, client: Any
-) -> tuple[str, ...]:
+def write_denoised(folder: Path, output: Path, job: Job, client: Any) -> tuple[str, ...]:
     """Write into `folder` what `output` asks for by its suffix. Gives the warnings."""
+    cells, denoiser = job.cells, job.denoiser
     if output.suffix in (".h5ad", ".zarr"):
-        return _write_copy(folder / output.name, cells, denoiser, bound, evidence, client)
+        return _write_copy(folder / output.name, job, client)
     if output.suffix == ".csv":
-        means = bound.collect(cells, client=client, progress=True).means
-        write_cell_table(folder / output.name, cells, bound.columns, means)
+        means = denoiser.collect(cells, client=client, progress=True).means
+        write_cell_table(folder / output.name, cells, denoiser.columns, means)
     else:
-        _write_folder(folder, cells, bound, evidence, client)
+        blocks = denoiser.over_blocks(denoiser, cells, client=client, progress=True)
+        write_tenx(folder, cells, denoiser.columns, ((rows, part.means) for rows, part in blocks))
+        write_table(job.gene_table(KEY).iloc[denoiser.columns].rename_axis("gene"), folder / "genes.csv", index=True)
     return ()
-
-
-def _write_folder(folder: Path, cells: Cells, bound: BoundModel, evidence: Evidence, client: Any) -> None:
-    blocks = bound.over_blocks(bound, cells, client=client, progress=True)
-    write_tenx(folder, cells, bound.columns, ((rows, part.means) for rows, part in blocks))
-    genes = gene_record(bound, evidence, KEY).iloc[bound.columns]
-    write_table(genes.rename_axis("gene"), folder / "genes.csv", index=True)
 
 
 @dataclass(frozen=True)
 class _WriteBlock:
     """Denoises a block and writes it, so that only its embedding travels back from a worker."""
 
-    bound: BoundModel
+    denoiser: BlockDenoiser
     layer: LayerWriter
 
     def __call__(self, rows: range, counts: csr_matrix) -> np.ndarray:
-        means, embedding = self.bound(rows, counts)
+        means, embedding = self.denoiser(rows, counts)
         self.layer.write(rows, means)
         return embedding
 
 
-def _write_copy(
-    path: Path, cells: Cells, denoiser: Denoiser, bound: BoundModel, evidence: Evidence, client: Any
-) -> tuple[str, ...]:
+def _write_copy(path: Path, job: Job, client: Any) -> tuple[str, ...]:
     """Write the input with the results added, and give the warnings about what it lacks."""
+    cells, denoiser = job.cells, job.denoiser
     copy = write_copy(cells, path)
-    layer = copy.layer(KEY, genes=bound.wanted, block_rows=bound.block_rows)
+    layer = copy.layer(KEY, genes=denoiser.wanted, block_rows=denoiser.block_rows)
     if path.suffix == ".zarr":
-        parts = bound.over_blocks(_WriteBlock(bound, layer), cells, client=client, progress=True)
+        parts = denoiser.over_blocks(_WriteBlock(denoiser, layer), cells, client=client, progress=True)
         embeddings = [embedding for _, embedding in parts]
     else:  # HDF5 allows one writer
         embeddings = []
-        for rows, (means, embedding) in bound.over_blocks(bound, cells, client=client, progress=True):
+        for rows, (means, embedding) in denoiser.over_blocks(denoiser, cells, client=client, progress=True):
             layer.write(rows, means)
             embeddings.append(embedding)
-    copy.add(**denoising_slots(denoiser, bound, evidence, np.vstack(embeddings), KEY))
+    copy.add(**job.slots(np.vstack(embeddings), KEY))
     return copy.warnings + layer.placement.warnings

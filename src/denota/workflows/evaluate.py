@@ -9,7 +9,7 @@ import pandas as pd
 from denota.analysis.evaluate import pipeline as analysis
 from denota.analysis.evaluate.results import Evaluation
 from denota.analysis.evaluate.scoring import long_confusion
-from denota.annotation.methods import get_method
+from denota.annotation.methods import METHODS
 from denota.io.labels.reading import label_files
 from denota.io.output.tables import write_table
 from denota.io.reading import open_cells
@@ -71,7 +71,7 @@ def _results(evaluation: Evaluation) -> dict[str, Any]:
     methods = list(evaluation.summary.index)
     return {
         "method": ", ".join(methods),
-        "preprocessing": " ".join(f"{name}: {get_method(name).preprocessing}" for name in methods),
+        "preprocessing": " ".join(f"{name}: {METHODS[name].preprocessing}" for name in methods),
         "design": evaluation.design,
         "scores": evaluation.summary[["cells", "accuracy", "macro_f1"]].to_dict("index"),
         "failures": evaluation.failures,

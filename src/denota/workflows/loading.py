@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods.celltypist.model_file import read_celltypist
-from denota.model.file import model_format, read_model
+from denota.model.file import SavedModel, model_format
 
 if TYPE_CHECKING:
     from denota.denoising.denoiser import Denoiser
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 def load(path: str | PathLike[str], *, device: str = "auto", progress: bool = False) -> "Annotator | Denoiser":
     """Open a saved `Annotator` or `Denoiser`, or a CellTypist `.pkl` model. No code from the file is run."""
     path = Path(path).expanduser()
-    document, arrays = read_celltypist(path) if model_format(path) == "celltypist" else read_model(path)
-    if document["kind"] == "denoiser":
+    saved = read_celltypist(path) if model_format(path) == "celltypist" else SavedModel.read(path)
+    if saved.kind == "denoiser":
         from denota.denoising.denoiser import Denoiser
 
-        return Denoiser.restore(document, arrays, device=device, progress=progress)
-    return Annotator.restore(document, arrays, device=device, progress=progress)
+        return Denoiser.restore(saved, device=device, progress=progress)
+    return Annotator.restore(saved, device=device, progress=progress)

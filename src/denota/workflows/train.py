@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from denota.annotation.annotator import Annotator
-from denota.annotation.methods import get_method
+from denota.annotation.methods import METHODS
 from denota.cells.cells import Cells
 from denota.io.labels.reading import label_files
 from denota.io.output.tables import write_table
@@ -32,7 +32,7 @@ class Training:
 
     def fit(self, run: Run, device: str, query: Cells | None = None) -> Annotator:
         """Train, and tell `run` what was decided and found."""
-        resumes = get_method(self.method).abilities.resumes
+        resumes = METHODS[self.method].abilities.resumes
         checkpoint = run.folder / f"{run.prefix}checkpoint" if resumes else None
         model = Annotator(
             self.method, seed=run.seed, device=device, progress=True, checkpoint=checkpoint, **self.settings
@@ -61,6 +61,6 @@ def train(
     if report:
         from denota.report.training import page
 
-        drivers = model.drivers() if "drivers" in model.arrays_ else None
+        drivers = None if model.markers_ is None else model.drivers()
         run.report(page(model.audit_, drivers, model.provenance_["cells_per_type"], model.method))
     return model

@@ -1,11 +1,9 @@
 """The table of annotation methods. Each is imported only when it is asked for."""
 
-from importlib import import_module
-
 from denota.annotation.contract import Method
-from denota.errors import DenotaError
+from denota.model.registry import Registry
 
-METHODS = {
+_TRAINABLE = {
     "denota": "default.method",
     "lider": "lider.method",
     "logistic": "baselines.logistic",
@@ -15,11 +13,7 @@ METHODS = {
     "moana": "baselines.moana",
 }
 # These only predict, from a model that another program trained.
-IMPORTED = {"celltypist": "celltypist.method"}
+_IMPORTED = {"celltypist": "celltypist.method"}
 
-
-def get_method(name: str) -> Method:
-    module = (METHODS | IMPORTED).get(name)
-    if module is None:
-        raise DenotaError(f"There is no annotation method {name!r}. Choose from {', '.join(METHODS)}.")
-    return import_module(f"{__name__}.{module}").METHOD
+METHODS = Registry[Method]("annotation", __name__, _TRAINABLE, _IMPORTED)
+get_method = METHODS.__getitem__

@@ -10,8 +10,8 @@ import torch
 from scipy.sparse import csr_matrix
 
 from denota.cells.arithmetic import cell_totals, gene_totals, scaled
-from denota.denoising.block_denoiser import BoundModel
-from denota.denoising.contract import Block, Sample
+from denota.denoising.block_denoiser import BlockDenoiser
+from denota.denoising.contract import Block, TrainingCells
 from denota.denoising.evidence.neighbours import nearest_cells, neighbour_means
 from denota.denoising.evidence.results import GENE_COLUMNS, Evidence, over_genes
 from denota.denoising.posterior import tune_posterior
@@ -64,8 +64,8 @@ class Trial:
         return cls(split, seen, held_out, pooled, neighbours, flat)
 
 
-def assess(model: BoundModel, trial: Trial, genes: pd.Index, curves: pd.DataFrame) -> Evidence:
-    """The evidence for a model that is bound to the split's genes. `genes` names all those of the data."""
+def assess(model: BlockDenoiser, trial: Trial, genes: pd.Index, curves: pd.DataFrame) -> Evidence:
+    """The evidence for a model that is prepared for the split's genes. `genes` names all those of the data."""
     split, seen, held_out, pooled, neighbours, flat = vars(trial).values()
     own = _predict(lambda block: model.restore(block).means, seen, held_out).mixed(pooled, FLOOR)
     by_gene = [gene_totals(held_out), _gene_gains(own, neighbours, held_out), _gene_gains(own, flat, held_out)]
@@ -109,7 +109,7 @@ def _average_neighbours(counts: csr_matrix, judged: np.ndarray, held_out: csr_ma
     return max(options, key=lambda option: _bits(option, pooled, held_out))
 
 
-def _without_structure(sample: Sample, frequencies: np.ndarray, runtime: Runtime) -> Expectation:
+def _without_structure(sample: TrainingCells, frequencies: np.ndarray, runtime: Runtime) -> Expectation:
     """The pooled profile as the prior of the default method's posterior, tuned in the same way."""
     pooled = torch.tensor(frequencies, dtype=torch.float32, device=runtime.device)
 

@@ -194,7 +194,7 @@ def test_annotating_in_place_adds_slots_that_can_be_saved(tmp_path):
 
 
 def test_an_untrained_model_says_so():
-    with pytest.raises(DenotaError, match="not trained"):
+    with pytest.raises(DenotaError, match="not been trained"):
         denota.Annotator().predict(simulate())
 
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from denota.annotation.contract import Abilities, Block, Fitted, Method, Query, Reference, Scores
-from denota.errors import DenotaError
+from denota.annotation.contract import Abilities, Block, Method, Query, Scores
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 
@@ -37,10 +36,6 @@ class _Scorer:
         return Scores(probabilities)
 
 
-def _fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
-    raise DenotaError("denota does not train CellTypist models. Pass one as `model=`, or use `method='logistic'`.")
-
-
 def _prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime) -> _Scorer:
     # A gene that the query lacks is left out, which is not the same as being zero.
     weights = arrays["weights"] * (query.found / arrays["sd"])[:, None]
@@ -49,8 +44,8 @@ def _prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime)
 
 METHOD = Method(
     Settings,
-    _fit,
+    None,
     _prepare,
     "log1p of counts per 10,000, standardised as in the model's training and capped at 10; one sigmoid for each type.",
-    Abilities(),
+    Abilities(literal_genes=True),
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from denota.errors import DenotaError
 from denota.io.read_errors import blaming
-from denota.model.file import Arrays
+from denota.model.file import Arrays, SavedModel
 
 MAX_BYTES = 2**30
 """The largest published model has a few tens of megabytes."""
@@ -72,8 +72,8 @@ class _Unpickler(pickle.Unpickler):
         return type(name, (_ALLOWED[module, name],), {})
 
 
-def read_celltypist(path: Path) -> tuple[dict[str, Any], Arrays]:
-    """The document and the arrays of a CellTypist model, as `read_model` gives those of denota's own."""
+def read_celltypist(path: Path) -> SavedModel:
+    """A CellTypist model, in the schema of denota's own."""
     if path.stat().st_size > MAX_BYTES:
         raise DenotaError(f"{path} is past the limit of {MAX_BYTES:,} bytes for a CellTypist model.")
     misplaced = (
@@ -93,8 +93,9 @@ def read_celltypist(path: Path) -> tuple[dict[str, Any], Arrays]:
         genes, types = ([str(name) for name in _array(model[key])] for key in ("features", "classes_"))
         arrays = _arrays(model, scaler, len(types), len(genes))
         described = {str(key): _text(value) for key, value in contents.get("description", {}).items()}
-    document = {"kind": "annotator", "method": "celltypist", "settings": {}, "genes": genes, "types": types}
-    return document | {"provenance": {"trained_by": "CellTypist", "file": path.name, **described}}, arrays
+    provenance = {"trained_by": "CellTypist", "file": path.name, **described}
+    state = {"genes": genes, "types": types, "provenance": provenance}
+    return SavedModel("annotator", "celltypist", {}, 0, arrays, state)
 
 
 def _arrays(model: dict[str, Any], scaler: dict[str, Any], n_types: int, n_genes: int) -> Arrays:

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from denota.annotation.contract import Abilities, Fitted, Method, Reference
+from denota.annotation.contract import Abilities, Fitted, Markers, Method, Reference
 from denota.annotation.methods.default.scorer import prepare_scorer
 from denota.model.runtime import Runtime
 from denota.threads import own_threads
@@ -34,4 +34,6 @@ METHOD = Method(
     "Counts of the genes that best tell each pair of types apart are raised to the power 0.35, each cell is scaled to "
     "a fixed length, and each gene is centred.",
     Abilities(streams=True, adapts=True, embeds=True, calibrates=True, side_by_side=True),
+    markers=lambda arrays: Markers(arrays["drivers"], arrays["type_means"], arrays["type_detected"]),
+    facts=lambda arrays: {"reference_cells_in_file": len(arrays.get("held_out.codes", ()))},
 )

@@ -1,48 +1,16 @@
-"""The genes behind a query's labels: the reference's markers in the query, and those of cells that it cannot name."""
+"""Groups among the cells of no reference type, and the genes that mark each."""
 
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.cluster.vq import vq
 
-from denota.annotation.review import top_drivers
 from denota.annotation.sampling import stratified
-from denota.cells.arithmetic import detected, group_means, scaled
+from denota.cells.arithmetic import group_means, scaled
 from denota.cells.cells import Cells
-from denota.cells.genes.matching import GeneMatch
-from denota.model.file import Arrays
 
 SURVEYED_CELLS = 1500
 SMALLEST_GROUP = 10
-
-
-def marker_expression(
-    arrays: Arrays, types: list[str], cells: Cells, match: GeneMatch, table: pd.DataFrame, rng: np.random.Generator
-) -> pd.DataFrame:
-    """The three strongest markers of each type that the query has, in the reference's types and in the query's."""
-    found = match.found
-    genes = top_drivers({"drivers": np.where(found, arrays["drivers"], -np.inf)}, min(3, found.sum()))
-    named = np.flatnonzero(table["status"].isin(["ok", "ambiguous"]))
-    codes = table["best_guess"].cat.codes.to_numpy()
-    rows = named[stratified(codes[named], SURVEYED_CELLS, rng)]
-    counts, codes = match.project(cells.take(rows)), codes[rows]
-    shares = arrays["type_means"] / (arrays["type_means"] @ found).clip(min=1e-9)[:, None]
-    query = (
-        group_means(scaled(counts), codes, len(types)),
-        group_means(detected(counts), codes, len(types)),
-    )
-    sources = {
-        "reference": (np.arange(len(types)), shares, arrays["type_detected"]),
-        "query": (np.unique(codes), *query),
-    }
-    names, parts = np.array(types, object), []
-    for source, (present, means, having) in sources.items():
-        code, place = (grid.ravel() for grid in np.meshgrid(present, np.arange(genes.size), indexing="ij"))
-        gene = genes.ravel()[place]
-        columns = {"source": source, "type": names[code], "gene": match.table["gene"].to_numpy()[gene]}
-        levels = {"mean": np.log1p(1e4 * means[code, gene]), "detected": having[code, gene]}
-        parts.append(pd.DataFrame(columns | {"marker_of": names[place // genes.shape[1]]} | levels))
-    return pd.concat(parts, ignore_index=True)
 
 
 def group_novel_cells(

@@ -1,0 +1,50 @@
+"""Labels by group: the vote in each cluster, and the composition of each sample."""
+
+import numpy as np
+import pandas as pd
+
+from denota.annotation.prediction import UNKNOWN
+from denota.errors import listing
+
+
+def vote(cells: pd.DataFrame, clusters: pd.Categorical) -> tuple[pd.Categorical, pd.DataFrame, list[str]]:
+    """Each cell's cluster label, the table of clusters, and a warning that names the types that won no cluster."""
+    labels = cells["label"].array
+    counts = _crosstab(clusters, labels)
+    winners, sizes = counts.argmax(axis=1), counts.sum(axis=1)
+    table = pd.DataFrame(
+        {
+            "cluster": clusters.categories,
+            "cells": sizes,
+            "label": labels.categories[winners],
+            "agreement": counts.max(axis=1) / sizes.clip(min=1),
+        }
+    )
+    voted = pd.Categorical.from_codes(np.append(winners, -1)[clusters.codes], labels.categories)
+    totals = pd.Series(counts.sum(axis=0), labels.categories).drop([*set(table["label"]), UNKNOWN])
+    removed = [f"{name} ({count:,})" for name, count in totals[totals > 0].sort_values(ascending=False).items()]
+    warning = f"The vote by cluster removed these types, with their cells: {listing(removed, len(removed))}."
+    return voted, table, [warning] if removed else []
+
+
+def _crosstab(first: pd.Categorical, second: pd.Categorical) -> np.ndarray:
+    shape, known = (len(first.categories), len(second.categories)), first.codes >= 0
+    pairs = np.ravel_multi_index((first.codes[known], second.codes[known]), shape)
+    return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def composition(cells: pd.DataFrame, groups: pd.Categorical) -> tuple[pd.DataFrame, list[str]]:
+    """The labels of each group, and a warning for each group that is annotated much worse than the best."""
+    grouped = cells.assign(group=groups, ok=cells["status"] == "ok")
+    table = grouped.groupby(["group", "label"], observed=True)["confidence"].agg(cells="size", mean_confidence="mean")
+    table.insert(1, "fraction", table["cells"] / table["cells"].groupby("group", observed=True).transform("sum"))
+    trust = grouped.groupby("group", observed=True)["ok"].agg(["mean", "size"])
+    trust = trust.loc[trust["size"] >= 30, "mean"]
+    doubt = 1 - trust
+    worse = trust[(doubt > doubt.min() + 0.15) & (doubt > 1.5 * doubt.min())].sort_values()
+    warnings = [
+        f"Group {name!r} is annotated much worse: {share:.0%} of its cells are ok, against {trust.max():.0%} of "
+        f"{trust.idxmax()!r}. Differences in composition may come from that."
+        for name, share in worse.head(5).items()
+    ]
+    return table.reset_index(), warnings
