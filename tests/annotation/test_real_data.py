@@ -1,0 +1,17 @@
+"""Accuracy on the bundled pancreas of Baron et al. 2016, against its authors' labels."""
+
+from importlib.resources import files
+
+import denota
+from denota.annotation import metrics
+
+
+def test_one_donor_names_the_cells_of_three_others():
+    cells = denota.read(str(files("denota") / "data" / "baron_pancreas.h5ad"))
+    reference, query = cells[cells.obs["donor"] == "human1"].copy(), cells[cells.obs["donor"] != "human1"].copy()
+    truth = query.obs.pop("cell_type").astype(str)
+    table = denota.Annotator().fit(reference, "cell_type").annotate(query).cells
+    confusion = metrics.confusion(truth, table["best_guess"])
+    assert metrics.accuracy(confusion) > 0.95
+    assert metrics.macro_f1(confusion) > 0.85
+    assert (table["label"].astype(str) == truth).mean() > 0.88
