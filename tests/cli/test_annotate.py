@@ -125,9 +125,10 @@ def test_models_that_cannot_be_used_say_why(annotate, files, tmp_path, monkeypat
     save_file({"weights": np.zeros(3)}, path)
     refused(annotate(model=path), "not a denota model")
     refused(annotate(model=files / "query.h5ad"), "not a denota model")
+    model = denota.load(files / "model.denota")
     with monkeypatch.context() as patch:
         patch.setattr(model_file, "FORMAT_VERSION", 99)
-        denota.load(files / "model.denota").save(path)
+        model.save(path)
     refused(annotate(model=path), "format 99", "Upgrade")
 
 

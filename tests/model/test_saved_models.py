@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from simulated import simulate
 
 import denota
-from simulated import simulate
 
 DATA = Path(__file__).parent / "data"
 STUDY = DATA / "format_1_study.csv.gz"
