@@ -1,4 +1,7 @@
-"""Scores of predicted types against true ones."""
+"""Scores from a confusion matrix, for the audit that every training run makes.
+
+Importing scikit-learn's metrics would add over a tenth to that run. `evaluate` takes its scores from there.
+"""
 
 from collections.abc import Iterable
 

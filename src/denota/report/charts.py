@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
-from denota.report.style import BLUE, GREY, PALETTE, colours_of, room_for, shown
+from denota.report.style import BLUE, GREY, PALETTE, colours_of, label_inches, shown
 
 ROW = 0.17
 """Inches for a row of a chart."""
@@ -29,7 +29,7 @@ def _name_rows(axes: Axes, names: Sequence[object]) -> None:
 
 
 def _name_columns(axes: Axes, names: Sequence[object]) -> None:
-    upright = room_for(names) > 0.22 or len(names) > 25
+    upright = label_inches(names) > 0.22 or len(names) > 25
     axes.set_xticks(range(len(names)), [shown(name) for name in names], rotation=90 if upright else 0)
     axes.set_xlim(-0.5, len(names) - 0.5)
     axes.tick_params(axis="x", length=0)
@@ -51,7 +51,9 @@ class Bars:
 
     def draw(self, figure: Figure) -> None:
         names, panels = self.values.index, self.values.shape[1]
-        figure.set_size_inches(room_for(names) + 0.4 + max(3.2, 1.9 * panels), 0.7 + max(0.4, 1.15 * ROW * len(names)))
+        figure.set_size_inches(
+            label_inches(names) + 0.4 + max(3.2, 1.9 * panels), 0.7 + max(0.4, 1.15 * ROW * len(names))
+        )
         row = figure.subplots(1, panels, squeeze=False)[0]
         for axes, (column, values) in zip(row, self.values.items(), strict=True):
             errors = self.errors[column].fillna(0) if self.errors is not None and column in self.errors else 0 * values
@@ -87,7 +89,7 @@ class Points:
     def draw(self, figure: Figure) -> None:
         names, series = self.values.index, self.values.columns
         height = max(0.8 + max(0.24, 0.06 * len(series)) * len(names), 0.3 + ROW * len(series), 1.4)
-        figure.set_size_inches(room_for(names) + room_for(series) + 4.6, height)
+        figure.set_size_inches(label_inches(names) + label_inches(series) + 4.6, height)
         axes, colours = figure.subplots(), colours_of(series)
         offsets = np.linspace(-0.42, 0.42, len(series) + 2)[1:-1]
         for number, (name, colour) in enumerate(colours.items()):
@@ -113,8 +115,8 @@ class Heatmap:
         numbered = max(counts.shape) <= 25
         width, height = (0.33, 0.24) if numbered else (0.13, 0.13)
         figure.set_size_inches(
-            room_for(self.counts.index) + 1.4 + max(1.2, width * counts.shape[1]),
-            room_for(self.counts.columns) + 0.5 + max(1.2, height * counts.shape[0]),
+            label_inches(self.counts.index) + 1.4 + max(1.2, width * counts.shape[1]),
+            label_inches(self.counts.columns) + 0.5 + max(1.2, height * counts.shape[0]),
         )
         axes = figure.subplots()
         # On a square-root scale, the few per cent that are mistakes can be seen.
@@ -145,8 +147,8 @@ class DotPlot:
     def draw(self, figure: Figure) -> None:
         genes, groups = pd.Index(self.dots["gene"].unique()), pd.Index(self.groups)
         panels = self.dots.groupby("panel", sort=False, observed=True)
-        height = room_for(genes) + 0.2 + len(panels) * (0.3 + 0.135 * len(groups))
-        figure.set_size_inches(room_for(groups) + 1.9 + max(1.5, 0.135 * len(genes)), max(height, 2.9))
+        height = label_inches(genes) + 0.2 + len(panels) * (0.3 + 0.135 * len(groups))
+        figure.set_size_inches(label_inches(groups) + 1.9 + max(1.5, 0.135 * len(genes)), max(height, 2.9))
         grid = figure.add_gridspec(len(panels), 2, width_ratios=[max(1.5, 0.135 * len(genes)), 1.2])
         for number, (title, dots) in enumerate(panels):
             axes = figure.add_subplot(grid[number, 0], title=str(title), xticks=[], xlim=(-0.5, len(genes) - 0.5))
@@ -160,7 +162,7 @@ class DotPlot:
         sizes = {f"{share:.0%}": (70 * share) ** 0.5 for share in (0.1, 0.5, 1)}
         handles = [Line2D([], [], ls="", marker="o", ms=size, mew=0, color="#555555") for size in sizes.values()]
         key.legend(handles, sizes, title="Cells detected", loc="upper left", borderaxespad=0, alignment="left")
-        inch = 1 / max(height - room_for(genes) - 0.4, 1.9)
+        inch = 1 / max(height - label_inches(genes) - 0.4, 1.9)
         figure.colorbar(drawn, cax=key.inset_axes((0.08, 1 - 1.9 * inch, 0.1, inch)), label=self.label, ticks=[0, 1])
 
 

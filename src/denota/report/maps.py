@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.spatial.distance import cdist
 
-from denota.report.style import GREY, MOST_GROUPS, colours_of, largest, room_for, shown
+from denota.report.style import GREY, MOST_GROUPS, colours_of, label_inches, largest, shown
 
 MAP_CELLS = 3000
 """The most cells on a map: t-SNE of this many takes a few seconds."""
@@ -103,7 +103,7 @@ class CellMap:
     def draw(self, figure: Figure) -> None:
         keys = self.legend()
         width = max(4.2, SIDE * len(self.panels))
-        entry = room_for(key.label for key in keys) + 0.4
+        entry = label_inches(key.label for key in keys) + 0.4
         if len(keys) > 20:
             width = max(width, 2 * SIDE)
         columns = max(1, int(width / entry))

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
+from plotly.offline import get_plotlyjs
 
+from denota.errors import as_flags
 from denota.report.maps import CellMap
 from denota.report.plot import Plot
 
@@ -42,15 +43,16 @@ class Page:
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("denota.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
         )
+        environment.filters["as_flags"] = as_flags
         has_map = any("panels" in part for part in parts)
         text = environment.get_template("page.html").render(
             page=self,
             parts=parts,
             record=record,
             settings=_flat(record["settings"]),
-            warnings=list(dict.fromkeys([*record.get("warnings", []), *self.warnings])),
+            warnings=list(dict.fromkeys(map(as_flags, [*record.get("warnings", []), *self.warnings]))),
             figures=figures.name,
-            plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8") if has_map else "",
+            plotly=get_plotlyjs() if has_map else "",
         )
         report.write_text(text, "utf-8", errors="replace")
 

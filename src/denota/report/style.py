@@ -70,6 +70,6 @@ def shown(name: object) -> str:
     return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
 
 
-def room_for(names: Iterable[object]) -> float:
+def label_inches(names: Iterable[object]) -> float:
     """The inches that the longest name takes."""
     return INCHES_A_LETTER * max((len(shown(name)) for name in names), default=0)

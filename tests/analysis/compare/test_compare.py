@@ -164,7 +164,7 @@ def test_awkward_input(adata):
         ({"sample": "donor"}, "no column 'donor'"),
         ({"color": "donor"}, "`color=`"),
         ({"min_pct": 50}, "from 0 to 1"),
-        ({"resolution": 0}, "--resolution"),
+        ({"resolution": 0}, "`resolution=`"),
         ({"max_cells": 3}, "`max_cells=`"),
         ({"layout": "phate"}, "no layout"),
         ({"layer": "denoised"}, "observed counts"),

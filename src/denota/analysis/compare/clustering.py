@@ -1,4 +1,4 @@
-"""Clusters of a sample of cells, on the original and on the denoised matrix, and their extension to every cell."""
+"""Clusters of a subsample of cells, on the original and on the denoised matrix, and their extension to every cell."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ LEAST_DETECTED = 3
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ClusteringSettings:
     components: int
     neighbours: int
     resolution: float
@@ -33,11 +33,11 @@ class Recipe:
     def __post_init__(self) -> None:
         for name, (least, most) in {"components": (2, 200), "neighbours": (5, 200), "resolution": (0.001, 20)}.items():
             if not least <= getattr(self, name) <= most:
-                raise DenotaError(f"--{name} must be from {least} to {most}, not {getattr(self, name)}.")
+                raise DenotaError(f"`{name}=` must be from {least} to {most}, not {getattr(self, name)}.")
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class AnalysedCells:
     """The cells and genes that are analysed."""
 
     cells: Cells
@@ -68,7 +68,7 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    sample: Sample
+    analysed: AnalysedCells
     variable: dict[str, np.ndarray]
     """The variable genes of each matrix."""
     spaces: dict[str, Components]
@@ -76,30 +76,37 @@ class Clustering:
     """Of the sampled cells: `original`, `denoised`, `original_equal` and `denoised_equal`."""
 
     @classmethod
-    def find(cls, sample: Sample, matrices: Mapping[str, Values], recipe: Recipe, types: int | None, seed: int) -> Self:
+    def find(
+        cls,
+        analysed: AnalysedCells,
+        matrices: Mapping[str, Values],
+        settings: ClusteringSettings,
+        types: int | None,
+        seed: int,
+    ) -> Self:
         """The equal number of clusters is the smaller of the two, or the number of known `types` if that is less."""
-        depths = cell_totals(sample.counts)
+        depths = cell_totals(analysed.counts)
         variable = {name: variable_genes(values) for name, values in matrices.items()}
         # The same genes for both, so that the values alone differ. A denoised gene's dispersion is partly the model's.
         spaces = {
-            name: find_components(values, variable["original"], depths, recipe.components, seed)
+            name: find_components(values, variable["original"], depths, settings.components, seed)
             for name, values in matrices.items()
         }
-        graphs = {name: neighbour_graph(space.scores, recipe.neighbours) for name, space in spaces.items()}
-        found = {name: leiden(graph, recipe.resolution, seed) for name, graph in graphs.items()}
+        graphs = {name: neighbour_graph(space.scores, settings.neighbours) for name, space in spaces.items()}
+        found = {name: leiden(graph, settings.resolution, seed) for name, graph in graphs.items()}
         # Joining mends clusters that were cut too finely. Both sides start finer, so that both have that advantage.
-        fine = {name: leiden(graph, 2 * recipe.resolution, seed) for name, graph in graphs.items()}
+        fine = {name: leiden(graph, 2 * settings.resolution, seed) for name, graph in graphs.items()}
         count = min(len(clusters.categories) for clusters in (*found.values(), *fine.values()))
         count = count if types is None else min(count, types)
         found |= {f"{name}_equal": merged(fine[name], space.scores, count) for name, space in spaces.items()}
-        return cls(sample, variable, spaces, pd.DataFrame(found, sample.barcodes))
+        return cls(analysed, variable, spaces, pd.DataFrame(found, analysed.barcodes))
 
     def of_every_cell(self, denoised: Denoised, progress: bool) -> pd.DataFrame:
         """The clusters, with each cell outside the sample in those that most of its nearest sampled cells are in."""
-        cells, genes = self.sample.cells, self.sample.genes
+        cells, genes = self.analysed.cells, self.analysed.genes
         voters = np.column_stack([column.cat.codes for _, column in self.clusters.items()])
         codes = np.full((cells.n_cells, voters.shape[1]), -1, voters.dtype)
-        codes[self.sample.rows] = voters
+        codes[self.analysed.rows] = voters
         others = np.flatnonzero(~(sampled := codes[:, 0] >= 0))
         blocks = [others[span] for span in spans(len(others), BLOCK_CELLS)]
         for index in track(blocks, "Placing the other cells", total=len(blocks), show=progress and len(blocks) > 1):
@@ -114,29 +121,29 @@ class Clustering:
         return pd.DataFrame(named | {"sampled": sampled}, cells.obs.index.rename("barcode"))
 
     def components(self) -> pd.DataFrame:
-        tables = {name: space.table(self.sample.names) for name, space in self.spaces.items()}
+        tables = {name: space.table(self.analysed.names) for name, space in self.spaces.items()}
         return pd.concat(tables, names=["matrix"]).reset_index("matrix").reset_index(drop=True)
 
     def variable_genes(self) -> pd.DataFrame:
         either = np.union1d(*self.variable.values())
         chosen = {name: np.isin(either, genes) for name, genes in self.variable.items()}
-        return pd.DataFrame({"gene": self.sample.names[either]} | chosen)
+        return pd.DataFrame({"gene": self.analysed.names[either]} | chosen)
 
     def layouts(self, names: Sequence[str], seed: int) -> pd.DataFrame:
         tables = [
-            pd.DataFrame({"matrix": matrix, "layout": name, "barcode": self.sample.barcodes, "x": x, "y": y})
+            pd.DataFrame({"matrix": matrix, "layout": name, "barcode": self.analysed.barcodes, "x": x, "y": y})
             for name in names
             for matrix, space in self.spaces.items()
             for x, y in [lay_out(space.scores, name, seed)[1].T]
         ]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["matrix", "layout"])
 
-    def describe(self, recipe: Recipe) -> str:
+    def describe(self, settings: ClusteringSettings) -> str:
         space = self.spaces["original"]
         return (
             f"Each matrix was scaled to {space.depth:,.0f} counts a cell and logged. With scanpy, the "
             f"{len(space.genes):,} most variable genes of the original were reduced, unstandardised, to "
-            f"{len(space.variance)} principal components of each. The graph of {recipe.neighbours} shared nearest "
-            f"neighbours was clustered by Leiden's method at resolution {recipe.resolution:g}. For an equal number of "
-            "clusters, those at twice that resolution were joined by average linkage of their centres."
+            f"{len(space.variance)} principal components of each. The graph of {settings.neighbours} shared nearest "
+            f"neighbours was clustered by Leiden's method at resolution {settings.resolution:g}. For an equal number "
+            "of clusters, those at twice that resolution were joined by average linkage of their centres."
         )

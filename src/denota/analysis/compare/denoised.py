@@ -71,7 +71,7 @@ def _from_layer(layer: Cells, logged: bool, uns: Any, key: str) -> Denoised:
     if record.get("cells") == layer.n_cells:
         evidence = Evidence.from_annotations(uns, layer.var, key)
     elif "evidence" in record:
-        source += ". Its evidence is left out, as that was measured on another set of cells; `method=` measures afresh"
+        source += ". Its evidence is left out, as that was measured on other cells. Pass `method=` to measure it anew"
     return Denoised(lambda index: layer.take(index).toarray(), evidence, f"{source}.")
 
 

@@ -23,7 +23,7 @@ CLUSTER_COLUMN = re.compile(r"leiden|louvain|seurat_clusters|_snn_res\.|^(origin
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class GroupDesign:
     """Which cells are held against which, and what counts as a replicate."""
 
     groupby: str | None
@@ -70,7 +70,7 @@ class Design:
             lines.append(f"By its name, {self.groupby!r} holds clusters of these counts, so it is tested as such.")
         if not self.are_clusters and self.sample is None:
             lines.append(
-                "Cells are taken as the replicates. If the groups are conditions, name the samples (`sample=`)."
+                "Cells are taken as the replicates. If the groups are conditions, name the samples with `sample=`."
             )
         return lines
 

@@ -21,7 +21,7 @@ LEADING_MARKERS = 5
 
 
 @dataclass(frozen=True)
-class Filters:
+class MarkerFilters:
     min_effect: float
     min_pct: float
     min_diff_pct: float
@@ -30,9 +30,9 @@ class Filters:
     def __post_init__(self) -> None:
         if not self.min_effect >= 0:
             raise DenotaError(f"`min_effect=` is a log2 fold change of 0 or more, not {self.min_effect}.")
-        for flag, share in {"`min_pct=`": self.min_pct, "`min_diff_pct=`": self.min_diff_pct}.items():
+        for parameter, share in {"`min_pct=`": self.min_pct, "`min_diff_pct=`": self.min_diff_pct}.items():
             if not 0 <= share <= 1:
-                raise DenotaError(f"{flag} is a share from 0 to 1, not {share}.")
+                raise DenotaError(f"{parameter} is a share from 0 to 1, not {share}.")
 
     def describe(self) -> str:
         return (
@@ -83,7 +83,7 @@ def find_markers(
     observed: csr_matrix,
     denoised: np.ndarray,
     genes: pd.Index,
-    filters: Filters,
+    filters: MarkerFilters,
 ) -> Markers:
     """`p_values` are genes by groups, for each grouping. Both matrices are for each 10,000 counts."""
     adjusted = [_adjusted(p) for p in p_values]
@@ -96,7 +96,12 @@ def find_markers(
 
 
 def _markers_of(
-    grouping: Grouping, p_adj: np.ndarray, observed: csr_matrix, denoised: np.ndarray, genes: pd.Index, filters: Filters
+    grouping: Grouping,
+    p_adj: np.ndarray,
+    observed: csr_matrix,
+    denoised: np.ndarray,
+    genes: pd.Index,
+    filters: MarkerFilters,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     pct_in, pct_out = grouping.means(observed.sign())
     means = [grouping.means(observed), grouping.means(denoised)]

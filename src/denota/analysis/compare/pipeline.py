@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from denota.analysis.compare.agreement import CLUSTERINGS, agreement, matches
-from denota.analysis.compare.clustering import FEWEST_CELLS, Clustering, Recipe, Sample
+from denota.analysis.compare.clustering import FEWEST_CELLS, AnalysedCells, Clustering, ClusteringSettings
 from denota.analysis.compare.components import DEPTH
 from denota.analysis.compare.denoised import find_denoised
-from denota.analysis.compare.groups import Design
-from denota.analysis.compare.markers import Filters, find_markers
+from denota.analysis.compare.groups import GroupDesign
+from denota.analysis.compare.markers import MarkerFilters, find_markers
 from denota.analysis.compare.results import Comparison
 from denota.analysis.layouts import check_layout, sample_keeping_rare
 from denota.cells.arithmetic import scaled
@@ -66,20 +66,23 @@ def compare(
     (`tsne`, `umap`, `pca`) is computed and kept, and a report also colours it by each column in `color`. Of more than
     `max_cells` cells a sample is analysed, and the others take the clusters of their neighbours in it.
     """
-    filters, recipe = Filters(min_effect, min_pct, min_diff_pct, exclusive), Recipe(components, neighbours, resolution)
+    filters, settings = (
+        MarkerFilters(min_effect, min_pct, min_diff_pct, exclusive),
+        ClusteringSettings(components, neighbours, resolution),
+    )
     layouts = [check_layout(name) for name in _distinct(layout)]
     cells = _open_observed(data, layer, key)
-    design = Design.read(cells, groupby, groups, sample)
+    design = GroupDesign.read(cells, groupby, groups, sample)
     labels, known = _known_types(cells, labels, groupby)
     for column in _distinct(color):
         cells.column(column, "color")
-    analysed = Sample.take(cells, _rows(cells, design, max_cells, seed))
+    analysed = AnalysedCells.take(cells, _rows(cells, design, max_cells, seed))
     design = design.at(analysed.rows)
 
     denoised = find_denoised(cells, key, method, batch, Runtime(seed, device, progress))
     before, after = scaled(analysed.counts, DEPTH), denoised.normalised(analysed.rows, analysed.genes)
     types = None if known is None else known.nunique()
-    clustering = Clustering.find(analysed, {"original": before, "denoised": after}, recipe, types, seed)
+    clustering = Clustering.find(analysed, {"original": before, "denoised": after}, settings, types, seed)
     groupings = design.groupings(clustering.clusters)
     p_values, doubts = design.test(analysed.counts, groupings, clustering.variable["original"], seed)
     markers = find_markers(groupings, p_values, before, after, analysed.names, filters)
@@ -88,7 +91,7 @@ def compare(
     for doubt in doubts:
         warnings.warn(doubt, DenotaWarning, stacklevel=2)
     decisions = [denoised.source, *_on_sampling(len(analysed.rows), cells.n_cells)]
-    obs = cells.obs.iloc[analysed.rows].rename(columns=_apart).set_axis(analysed.barcodes)
+    obs = cells.obs.iloc[analysed.rows].rename(columns=_unreserved).set_axis(analysed.barcodes)
     return Comparison(
         clusters=clustering.of_every_cell(denoised, progress),
         markers=markers.table,
@@ -102,9 +105,9 @@ def compare(
         scores={name: space.scores for name, space in clustering.spaces.items()},
         layouts=clustering.layouts(layouts, seed),
         groupby=groupby,
-        labels=labels and _apart(labels),
-        color=_distinct([_apart(name) for name in (*_distinct(color), groupby, labels) if name]),
-        methods=" ".join([*decisions, clustering.describe(recipe), filters.describe(), design.describe()]),
+        labels=labels and _unreserved(labels),
+        color=_distinct([_unreserved(name) for name in (*_distinct(color), groupby, labels) if name]),
+        methods=" ".join([*decisions, clustering.describe(settings), filters.describe(), design.describe()]),
         evidence=denoised.evidence,
         decisions=[*cells.decisions, *decisions, *design.decisions],
         warnings=doubts,
@@ -115,7 +118,7 @@ def _distinct(names: str | Sequence[str]) -> list[str]:
     return list(dict.fromkeys([names] if isinstance(names, str) else names))
 
 
-def _apart(column: str) -> str:
+def _unreserved(column: str) -> str:
     """A name for a column of `obs` that none of the clusterings has."""
     return f"{column} (given)" if column in CLUSTERINGS else column
 
@@ -132,13 +135,13 @@ def _known_types(cells: Cells, labels: str | None, groupby: str | None) -> tuple
     labels = labels or ("cell_type" if "cell_type" in cells.obs and cells.obs["cell_type"].nunique() > 1 else groupby)
     if labels is None:
         return None, None
-    known = pd.Series(cells.column(labels, "labels"), name=_apart(labels))
+    known = pd.Series(cells.column(labels, "labels"), name=_unreserved(labels))
     if known.nunique() < 2:
         raise DenotaError(f"`labels=` needs a column of at least two types, and {labels!r} has {known.nunique()}.")
     return labels, known
 
 
-def _rows(cells: Cells, design: Design, limit: int, seed: int) -> np.ndarray:
+def _rows(cells: Cells, design: GroupDesign, limit: int, seed: int) -> np.ndarray:
     if limit < FEWEST_CELLS:
         raise DenotaError(f"`max_cells=` must be at least {FEWEST_CELLS}, not {limit}.")
     if design.groups is None:

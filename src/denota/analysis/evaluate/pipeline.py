@@ -13,7 +13,7 @@ import pandas as pd
 
 from denota.analysis.evaluate import scoring, splits
 from denota.analysis.evaluate.results import EmbeddedCells, Evaluation
-from denota.analysis.evaluate.splits import Design, Fold, Labelled
+from denota.analysis.evaluate.splits import Design, Fold, LabelledCells
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods import METHODS, get_method
 from denota.errors import DenotaError, listing
@@ -97,8 +97,8 @@ def evaluate(
     else:
         design = splits.random_split(labelled, 0.2 if test_fraction is None else test_fraction, seed)
     splits.check_folds(design)
-    trials = {name: _try_method(name, annotator, design, batch, seed) for name in chosen}
-    return _assemble(labelled, design, trials, decisions)
+    results = {name: _run_method(name, annotator, design, batch, seed) for name in chosen}
+    return _assemble(labelled, design, results, decisions)
 
 
 def share_settings(methods: Sequence[str], settings: Mapping[str, object]) -> dict[str, dict[str, Any]]:
@@ -120,20 +120,20 @@ def share_settings(methods: Sequence[str], settings: Mapping[str, object]) -> di
 
 
 def _check_one_design(**options: object) -> None:
-    given = [f"--{name.replace('_', '-')}" for name, value in options.items() if value is not None]
+    given = [f"`{name}=`" for name, value in options.items() if value is not None]
     if len(given) > 1:
         raise DenotaError(f"{' and '.join(given)} are different ways to choose the test cells. Give one.")
 
 
-def _labelled(data: Data, source: LabelSource, column: str | None, parameter: str) -> tuple[Labelled, list[str]]:
+def _labelled(data: Data, source: LabelSource, column: str | None, parameter: str) -> tuple[LabelledCells, list[str]]:
     cells = open_cells(data)
     labels = read_labels(source, cells, column=column, parameter=parameter)
-    everything = Labelled(cells, np.asarray(labels.values, dtype=object))
+    everything = LabelledCells(cells, np.asarray(labels.values, dtype=object))
     return everything.subset(labels.values.codes >= 0), [*cells.decisions, *labels.decisions]
 
 
 @dataclass
-class Trial:
+class MethodResult:
     """What one method did on all folds."""
 
     cells: list[pd.DataFrame] = field(default_factory=list)
@@ -142,10 +142,10 @@ class Trial:
     failure: str | None = None
 
 
-def _try_method(
+def _run_method(
     method: str, annotator: Callable[[str, int], Annotator], design: Design, batch: str | None, seed: int
-) -> Trial:
-    trial = Trial()
+) -> MethodResult:
+    result = MethodResult()
     for number, fold in enumerate(design.folds):
         if not fold.scored.any():
             continue
@@ -154,19 +154,19 @@ def _try_method(
             print(f"{method}, fold {number + 1} of {len(design.folds)}", file=sys.stderr)
         try:
             cells, seconds = _fit_and_predict(model, fold, batch)
-            if trial.embedded is None and get_method(method).abilities.embeds:
-                trial.embedded = _embed(model, fold, cells, seed)
+            if result.embedded is None and get_method(method).abilities.embeds:
+                result.embedded = _embed(model, fold, cells, seed)
         except DenotaError as error:
             # Scores from the other folds alone could not be set beside those of a method that ran on all.
-            return Trial(failure=f"In fold {fold.name!r}: {error}" if len(design.folds) > 1 else str(error))
-        trial.cells.append(cells)
-        scores = scoring.scores(scoring.confusion_of(cells))
-        trial.folds.append({"method": method, "fold": fold.name, **scores, **seconds})
-    return trial
+            return MethodResult(failure=f"In fold {fold.name!r}: {error}" if len(design.folds) > 1 else str(error))
+        result.cells.append(cells)
+        scores = scoring.scores(cells)
+        result.folds.append({"method": method, "fold": fold.name, **scores, **seconds})
+    return result
 
 
 def _fit_and_predict(model: Annotator, fold: Fold, batch: str | None) -> tuple[pd.DataFrame, dict[str, float]]:
-    obs = fold.training.anonymous().obs.assign(label=fold.training.labels)
+    obs = fold.training.unlabelled().obs.assign(label=fold.training.labels)
     if batch is not None:
         obs["batch"] = fold.training.cells.obs[batch].array
     started = time.perf_counter()
@@ -174,10 +174,10 @@ def _fit_and_predict(model: Annotator, fold: Fold, batch: str | None) -> tuple[p
         replace(fold.training.cells, obs=obs),
         "label",
         batch=None if batch is None else "batch",
-        query=fold.test.anonymous(),
+        query=fold.test.unlabelled(),
     )
     fitted = time.perf_counter()
-    answers = model.predict(fold.test.anonymous())
+    answers = model.predict(fold.test.unlabelled())
     seconds = {"fit_seconds": fitted - started, "predict_seconds": time.perf_counter() - fitted}
     cells = {
         "method": model.method,
@@ -195,30 +195,32 @@ def _fit_and_predict(model: Annotator, fold: Fold, batch: str | None) -> tuple[p
 
 def _embed(model: Annotator, fold: Fold, cells: pd.DataFrame, seed: int) -> EmbeddedCells:
     shown = fold.test.cells.sample(EMBEDDED_CELLS, seed)
-    values = np.asarray(model.embed(fold.test.anonymous().subset(shown)))
+    values = np.asarray(model.embed(fold.test.unlabelled().subset(shown)))
     return EmbeddedCells(values, cells.iloc[shown].set_index("barcode")[["true", "predicted"]])
 
 
-def _assemble(data: Labelled, design: Design, trials: dict[str, Trial], decisions: list[str]) -> Evaluation:
-    failures = {name: trial.failure for name, trial in trials.items() if trial.failure is not None}
+def _assemble(
+    data: LabelledCells, design: Design, results: dict[str, MethodResult], decisions: list[str]
+) -> Evaluation:
+    failures = {name: result.failure for name, result in results.items() if result.failure is not None}
     failed = [f"{name} could not run. {reason}" for name, reason in failures.items()]
-    cells = {name: pd.concat(trial.cells) for name, trial in trials.items() if name not in failures}
+    cells = {name: pd.concat(result.cells) for name, result in results.items() if name not in failures}
     if not cells:
         raise DenotaError(" ".join(failed))
     confusion = {name: scoring.confusion_of(table) for name, table in cells.items()}
-    folds = pd.DataFrame([row for trial in trials.values() for row in trial.folds])
+    folds = pd.DataFrame([row for result in results.values() for row in result.folds])
     unscored = splits.unscored_types(data, design)
     return Evaluation(
         name=Path(data.cells.name).name,
         design=design.sentence,
-        summary=scoring.summarise(confusion, folds),
+        summary=scoring.summarise(cells, folds),
         folds=folds,
         types=scoring.type_table(confusion),
         confusion=confusion,
         mistakes=scoring.mistake_table(confusion),
         cells=pd.concat(cells.values(), ignore_index=True),
         unscored=unscored,
-        embeddings={name: trial.embedded for name, trial in trials.items() if trial.embedded is not None},
+        embeddings={name: result.embedded for name, result in results.items() if result.embedded is not None},
         failures=failures,
         decisions=[*decisions, design.sentence],
         warnings=[*design.warnings, *_type_warnings(unscored, next(iter(confusion.values()))), *failed],

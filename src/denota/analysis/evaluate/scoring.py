@@ -3,6 +3,7 @@
 import re
 
 import pandas as pd
+from sklearn.metrics import accuracy_score, f1_score
 
 from denota.annotation import metrics
 
@@ -13,17 +14,16 @@ def confusion_of(cells: pd.DataFrame) -> pd.DataFrame:
     return metrics.confusion(scored["true"], scored["predicted"])
 
 
-def scores(confusion: pd.DataFrame) -> dict[str, float]:
-    return {
-        "cells": int(confusion.to_numpy().sum()),
-        "accuracy": metrics.accuracy(confusion),
-        "macro_f1": metrics.macro_f1(confusion),
-    }
+def scores(cells: pd.DataFrame) -> dict[str, float]:
+    """Of the scored ones among `cells`. Macro-F1 is the mean over their true types."""
+    true, predicted = cells.loc[cells["scored"], ["true", "predicted"]].to_numpy(str).T
+    macro_f1 = f1_score(true, predicted, labels=pd.unique(true), average="macro")
+    return {"cells": len(true), "accuracy": accuracy_score(true, predicted), "macro_f1": macro_f1}
 
 
-def summarise(confusions: dict[str, pd.DataFrame], folds: pd.DataFrame) -> pd.DataFrame:
+def summarise(cells: dict[str, pd.DataFrame], folds: pd.DataFrame) -> pd.DataFrame:
     """Each method's pooled scores, their spread over folds and the mean times, best first."""
-    pooled = pd.DataFrame.from_dict({name: scores(matrix) for name, matrix in confusions.items()}, orient="index")
+    pooled = pd.DataFrame.from_dict({name: scores(table) for name, table in cells.items()}, orient="index")
     by_method = folds.groupby("method")
     spread = by_method[["accuracy", "macro_f1"]].std().add_suffix("_sd")
     summary = pooled.join(spread).join(by_method[["fit_seconds", "predict_seconds"]].mean())

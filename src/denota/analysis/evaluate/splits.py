@@ -12,15 +12,15 @@ MAX_FOLDS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabelledCells:
     cells: Cells
     labels: np.ndarray
     """A type for each cell, as text."""
 
-    def subset(self, chosen: np.ndarray) -> "Labelled":
-        return Labelled(self.cells.subset(np.flatnonzero(chosen)), self.labels[chosen])
+    def subset(self, chosen: np.ndarray) -> "LabelledCells":
+        return LabelledCells(self.cells.subset(np.flatnonzero(chosen)), self.labels[chosen])
 
-    def anonymous(self) -> Cells:
+    def unlabelled(self) -> Cells:
         """The cells with nothing of `obs` but the barcodes, so that no label can reach a method."""
         return replace(self.cells, obs=self.cells.obs[[]])
 
@@ -28,8 +28,8 @@ class Labelled:
 @dataclass(frozen=True, eq=False)
 class Fold:
     name: str
-    training: Labelled
-    test: Labelled
+    training: LabelledCells
+    test: LabelledCells
 
     @property
     def scored(self) -> np.ndarray:
@@ -44,10 +44,10 @@ class Design:
     warnings: tuple[str, ...] = ()
 
 
-def random_split(data: Labelled, test_fraction: float, seed: int) -> Design:
+def random_split(data: LabelledCells, test_fraction: float, seed: int) -> Design:
     """One split within each type. A type of two cells or more is on both sides; a single cell trains."""
     if not 0 < test_fraction < 1:
-        raise DenotaError(f"`test_fraction=` is {test_fraction}; it has to lie between 0 and 1.")
+        raise DenotaError(f"`test_fraction=` must lie between 0 and 1, not {test_fraction}.")
     test = np.zeros(len(data.labels), bool)
     for members in _shuffled_types(data, seed):
         test[members[: np.clip(round(test_fraction * len(members)), 1, len(members) - 1)]] = True
@@ -55,19 +55,19 @@ def random_split(data: Labelled, test_fraction: float, seed: int) -> Design:
     return Design(sentence, [Fold("test", data.subset(~test), data.subset(test))])
 
 
-def cross_validation(data: Labelled, folds: int, seed: int) -> Design:
+def cross_validation(data: LabelledCells, folds: int, seed: int) -> Design:
     """Each type's cells are dealt over the folds in turn. A type of a single cell always trains."""
     dealt = np.concatenate(_shuffled_types(data, seed))
     most = min(MAX_FOLDS, len(dealt))
     if not 2 <= folds <= most:
-        raise DenotaError(f"`folds=` is {folds}; for {data.cells.name} it has to be from 2 to {most}.")
+        raise DenotaError(f"For {data.cells.name}, `folds=` must be from 2 to {most}, not {folds}.")
     fold_of = np.full(len(data.labels), -1)
     fold_of[dealt] = np.arange(len(dealt)) % folds
     parts = [Fold(str(fold), data.subset(fold_of != fold), data.subset(fold_of == fold)) for fold in range(folds)]
     return Design(f"Each of {folds} random folds, stratified by type, was tested while the others trained.", parts)
 
 
-def _shuffled_types(data: Labelled, seed: int) -> list[np.ndarray]:
+def _shuffled_types(data: LabelledCells, seed: int) -> list[np.ndarray]:
     """The cells of each type that can be split, in random order."""
     rng = np.random.default_rng(seed)
     types = pd.Series(data.labels).groupby(data.labels).indices.values()
@@ -77,7 +77,7 @@ def _shuffled_types(data: Labelled, seed: int) -> list[np.ndarray]:
     return shuffled
 
 
-def held_out_groups(data: Labelled, holdout: str) -> Design:
+def held_out_groups(data: LabelledCells, holdout: str) -> Design:
     """Test each group of the column `holdout` in turn, or, given `COLUMN=VALUE`, that group alone."""
     column, one, value = (holdout, "", "") if holdout in data.cells.obs else holdout.partition("=")
     groups = data.cells.column(column, "holdout")
@@ -85,10 +85,10 @@ def held_out_groups(data: Labelled, holdout: str) -> Design:
     if len(names) < 2:
         raise DenotaError(f"`holdout=` needs two or more groups with labels, and {column!r} has {listing(names)}.")
     if one and value not in names:
-        raise DenotaError(f"`holdout=`: {column!r} has no group {value!r}. It has: {listing(names, 30)}.")
+        raise DenotaError(f"The column {column!r} has no group {value!r} to hold out. It has: {listing(names, 30)}.")
     if not one and len(names) > MAX_FOLDS:
         raise DenotaError(
-            f"`holdout=`: {column!r} has {len(names):,} groups, and the limit is {MAX_FOLDS}. Choose a column of "
+            f"`holdout=` takes at most {MAX_FOLDS} groups, and {column!r} has {len(names):,}. Choose a column of "
             f"donors or platforms, or one group, as in `holdout='{column}={names[0]}'`."
         )
     # A cell of no known group might belong to the held-out one, so it cannot train.
@@ -100,7 +100,7 @@ def held_out_groups(data: Labelled, holdout: str) -> Design:
     return Design(f"{which} of {column!r} was tested while the other groups trained.", folds, warnings)
 
 
-def separate_query(data: Labelled, query: Labelled) -> Design:
+def separate_query(data: LabelledCells, query: LabelledCells) -> Design:
     sentence = f"All labelled cells of {data.cells.name} trained, and those of {query.cells.name} were tested."
     in_both = query.cells.obs.index.isin(data.cells.obs.index)
     warning = (
@@ -128,7 +128,7 @@ def check_folds(design: Design) -> None:
         )
 
 
-def unscored_types(data: Labelled, design: Design) -> pd.DataFrame:
+def unscored_types(data: LabelledCells, design: Design) -> pd.DataFrame:
     """`type`, `cells` and `reason` for each type of which the scores leave out some cells or all."""
     tested = set().union(*(fold.test.labels for fold in design.folds))
     rows = [
