@@ -1,1 +1,1 @@
-"""Tensors only: corruptions, layers, likelihoods and the training loop."""
+"""Tensors only: corruptions, layers, optimisers and the training loop."""

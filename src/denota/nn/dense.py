@@ -1,31 +1,29 @@
-"""Fully connected layers as plain tensors, and the minibatches that train them."""
+"""Fully connected layers, their form in a model file, and the minibatches that train them."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import count, pairwise, takewhile
 from typing import Self
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
-Layer = Callable[[Tensor], Tensor]
 Rows = Callable[[Tensor], Tensor]
 """Gives the input (cells, features) of the cells at some positions, so that no caller holds all of it dense."""
 
 CHUNK_ROWS = 512
 
 
-@dataclass(frozen=True)
-class Dense:
-    weight: Tensor
-    """(outputs, inputs)."""
-    bias: Tensor
+class Dense(nn.Linear):
+    """A linear layer that starts from the `weight` (outputs, inputs) and `bias` given."""
 
-    def __call__(self, values: Tensor) -> Tensor:
-        return functional.linear(values, self.weight, self.bias)
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        super().__init__(weight.shape[1], weight.shape[0])
+        self.weight, self.bias = nn.Parameter(weight, weight.requires_grad), nn.Parameter(bias, bias.requires_grad)
+
+    def reset_parameters(self) -> None:
+        """Draw nothing, since `nn.Linear` would draw from the generator that the whole process shares."""
 
 
 def dense_layers(widths: Sequence[int], generator: torch.Generator, *, sd: float | None = None) -> list[Dense]:
@@ -41,11 +39,9 @@ def dense_layers(widths: Sequence[int], generator: torch.Generator, *, sd: float
     return layers
 
 
-def forward(layers: Sequence[Layer], values: Tensor, hidden: Layer) -> Tensor:
-    """`values` through `layers`, with `hidden` after each but the last."""
-    for layer in layers[:-1]:
-        values = hidden(layer(values))
-    return layers[-1](values)
+def perceptron(layers: Sequence[Dense], activation: nn.Module) -> nn.Sequential:
+    """`layers` in turn, with `activation` after each but the last."""
+    return nn.Sequential(*[module for layer in layers for module in (layer, activation)][:-1])
 
 
 def parameters(layers: Sequence[Dense]) -> list[Tensor]:

@@ -4,9 +4,9 @@ import torch
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
+from denota.denoising.methods.dca import negative_binomial, zero_inflated
+from denota.denoising.methods.default.halving import Halving
 from denota.denoising.methods.default.loadings import GeneSums, fit_loadings, shared_directions, whitening
-from denota.nn.corruptions import Halving
-from denota.nn.likelihoods import negative_binomial, zero_inflated
 
 
 def test_likelihoods_agree_with_scipy():

@@ -16,8 +16,7 @@ from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 from denota.model.settings import check_ranges
 from denota.nn.dense import Dense, Minibatches, dense_layers, load_layers, parameters, store_layers
-from denota.nn.likelihoods import negative_binomial, zero_inflated
-from denota.nn.optimisers import RMSprop
+from denota.nn.optimisers import keras_rmsprop
 from denota.nn.training import Course, train
 
 VALIDATION_SHARE = 0.1
@@ -99,7 +98,7 @@ def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
         rate *= 0.1 if stalls == STALLS_TO_CUT else 1
         return stalls >= STALLS_TO_STOP
 
-    optimiser, steps = RMSprop(parameters(network.layers + heads)), settings.epochs * batches.per_epoch
+    optimiser, steps = keras_rmsprop(parameters(network.layers + heads)), settings.epochs * batches.per_epoch
     train(optimiser, loss, steps=steps, rate=lambda step: rate, runtime=runtime, after_step=after_step)
     state = {f"state.{name}": value.cpu().numpy() for name, value in network.state.items()}
     return Fitted(store_layers("network", network.layers) | state, course.table())
@@ -124,6 +123,22 @@ def _loss(network: Network, heads: list[Dense], block: Block, *, training: bool 
     if len(heads) > 1:
         likelihood = zero_inflated(counts, likelihood, heads[1](hidden))
     return -likelihood.mean()
+
+
+def negative_binomial(counts: Tensor, log_means: Tensor, shapes: Tensor) -> Tensor:
+    """The log-probability of each count, under the variance `mean + mean² / shape`."""
+    log_odds = log_means - shapes.log()
+    kernel = counts * log_odds - (counts + shapes) * functional.softplus(log_odds)
+    # The gamma functions are slow, and cancel at a count of zero.
+    detected = counts.nonzero(as_tuple=True)
+    count, shape = counts[detected], shapes[detected]
+    return kernel.index_put(detected, (count + shape).lgamma() - shape.lgamma() - (count + 1).lgamma(), accumulate=True)
+
+
+def zero_inflated(counts: Tensor, log_probabilities: Tensor, dropout_logits: Tensor) -> Tensor:
+    """The log-probability of each count, if it is replaced by zero with the probability `sigmoid(dropout_logits)`."""
+    either = torch.where(counts == 0, torch.logaddexp(log_probabilities, dropout_logits), log_probabilities)
+    return either - functional.softplus(dropout_logits)
 
 
 def prepare(arrays: Arrays, settings: Settings, found: np.ndarray, runtime: Runtime) -> Network:

@@ -6,22 +6,24 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy.sparse import csr_matrix
-from torch import Tensor
+from statsmodels.nonparametric.smoothers_lowess import lowess
+from torch import Tensor, nn
 from torch.nn import functional
 
-from denota.cells.arithmetic import fingerprints, scaled
+from denota.cells.arithmetic import fingerprints, gene_moments, gene_totals, scaled, with_values
 from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample
-from denota.denoising.variable_genes import standardised_variances
 from denota.errors import DenotaError
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 from denota.model.settings import check_ranges
-from denota.nn.corruptions import drop_out
-from denota.nn.dense import Dense, Minibatches, dense_layers, forward, in_chunks, parameters
-from denota.nn.optimisers import RMSprop
+from denota.nn.corruptions import Dropout
+from denota.nn.dense import Minibatches, dense_layers, in_chunks, perceptron
+from denota.nn.optimisers import keras_rmsprop
 from denota.nn.training import Course, train
 
 VALIDATION_SHARE, RATE = 0.3, 1e-3
+TREND_SPAN = 0.3
+"""Seurat's: the share of genes in each local fit of variance on mean."""
 
 
 @dataclass(frozen=True)
@@ -51,38 +53,58 @@ def _fit(block: Block, settings: Settings, runtime: Runtime) -> Fitted:
     genes = np.sort(np.argsort(-standardised_variances(block.counts), kind="stable")[: settings.variable_genes])
     counts, device = block.counts[:, genes], runtime.device
     by_gene = scaled(counts, sizes=_maxima(counts)).T.tocsr()
-    layers, curves = _train(by_gene, settings, runtime)
-    codes = in_chunks(lambda rows: forward(layers[:-1], _dense(by_gene, rows), torch.relu).relu(), len(genes), device)
-    arrays = {"gene_codes": codes, "cell_weights": layers[-1].weight, "cell_biases": layers[-1].bias}
+    network, curves = _train(by_gene, settings, runtime)
+    codes = in_chunks(lambda rows: network[:-1](_dense(by_gene, rows)), len(genes), device)
+    arrays = {"gene_codes": codes, "cell_weights": network[-1].weight, "cell_biases": network[-1].bias}
     stored = {name: value.detach().cpu().numpy() for name, value in arrays.items()}
     return Fitted(stored | {"cells": fingerprints(counts)}, curves, genes)
 
 
-def _train(by_gene: csr_matrix, settings: Settings, runtime: Runtime) -> tuple[list[Dense], pd.DataFrame]:
+def standardised_variances(counts: csr_matrix) -> np.ndarray:
+    """Each gene's variance in units of the trend at its mean, with outliers clipped: Seurat's `vst` criterion."""
+    n_cells = counts.shape[0]
+    means, spreads = gene_moments(counts)
+    variances = spreads**2 * n_cells / (n_cells - 1)
+    varying = variances > 0
+    expected = np.full(len(means), np.inf)
+    if varying.any():
+        x, y = np.log(means[varying]), np.log(variances[varying])
+        with np.errstate(invalid="ignore"):  # where many genes have one mean, their distances are all zero
+            trend = lowess(y, x, frac=TREND_SPAN, it=0, delta=np.ptp(x) / 100, return_sorted=False)
+        expected[varying] = np.exp(trend)
+    clipped = np.minimum(counts.data, (means + np.sqrt(n_cells * expected))[counts.indices])
+    squares = gene_totals(with_values(counts, clipped * (clipped - 2 * means[counts.indices]))) + n_cells * means**2
+    return squares / (n_cells - 1) / expected
+
+
+def _train(by_gene: csr_matrix, settings: Settings, runtime: Runtime) -> tuple[nn.Sequential, pd.DataFrame]:
     generator, (n_genes, n_cells) = runtime.generator(), by_gene.shape
     layers = dense_layers([n_cells, *settings.layers, n_cells], generator)
+    network = perceptron(layers, nn.Sequential(nn.ReLU(), Dropout(settings.dropout, generator)))
     order = torch.randperm(n_genes, generator=generator, device=generator.device)
     validation, training = order.tensor_split([max(1, int(VALIDATION_SHARE * n_genes))])
     batches = Minibatches(len(training), settings.batch_size, generator)
     course = Course()
 
-    def poisson(rows: Tensor, dropout: float) -> Tensor:
+    def poisson(network: nn.Module, rows: Tensor) -> Tensor:
         values = _dense(by_gene, rows)
-        logits = forward(layers, values, lambda hidden: drop_out(hidden.relu(), dropout, generator))
+        logits = network(values)
         return (logits.sigmoid() - values * functional.logsigmoid(logits)).mean(1)
 
     def loss(step: int) -> Tensor:
-        return course.note(poisson(training[batches(step)], settings.dropout).mean())
+        return course.note(poisson(network.train(), training[batches(step)]).mean())
 
     def after_step(done: int) -> bool:
         if done % batches.per_epoch == 0:
-            held_out = in_chunks(lambda rows: poisson(validation[rows], 0), len(validation), generator.device)
+            held_out = in_chunks(
+                lambda rows: poisson(network.eval(), validation[rows]), len(validation), generator.device
+            )
             course.check(done, float(held_out.mean()))
         return False
 
-    steps = settings.epochs * batches.per_epoch
-    train(RMSprop(parameters(layers)), loss, steps=steps, rate=lambda _: RATE, runtime=runtime, after_step=after_step)
-    return layers, course.table()
+    optimiser, steps = keras_rmsprop(network.parameters()), settings.epochs * batches.per_epoch
+    train(optimiser, loss, steps=steps, rate=lambda _: RATE, runtime=runtime, after_step=after_step)
+    return network.eval(), course.table()
 
 
 def _dense(by_gene: csr_matrix, rows: Tensor) -> Tensor:

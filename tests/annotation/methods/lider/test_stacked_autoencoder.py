@@ -8,12 +8,11 @@ from denota import DenotaError
 from denota.annotation.methods.lider import checkpoints
 from denota.annotation.methods.lider import stacked_autoencoder as stacked
 from denota.annotation.methods.lider.checkpoints import Checkpoint
-from denota.annotation.methods.lider.momentum import MomentumSGD
-from denota.annotation.methods.lider.stacked_autoencoder import Schedule, StackedAutoencoder, autoencode
+from denota.annotation.methods.lider.stacked_autoencoder import Schedule, StackedAutoencoder
 from denota.model.runtime import Runtime
-from denota.nn.corruptions import drop_out
-from denota.nn.dense import Minibatches, dense_layers, forward, parameters
-from denota.nn.optimisers import RMSprop
+from denota.nn.corruptions import Dropout
+from denota.nn.dense import Minibatches, dense_layers, perceptron
+from denota.nn.optimisers import AdamW, TorchOptimiser, keras_rmsprop
 from denota.nn.training import train
 
 CPU = Runtime(device_name="cpu")
@@ -33,35 +32,38 @@ def fitted(values, checkpoint=None, runtime=CPU, features=None, **changes):
     return model
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
-def test_fused_momentum_agrees_with_torch(values, dtype, tolerance):
-    ours, theirs = (dense_layers([30, 12, 30], CPU.generator()) for _ in range(2))
+def test_the_adamw_of_the_default_methods_takes_the_steps_of_torchs(values):
+    def trained(optimiser):
+        network = perceptron(dense_layers([30, 12, 30], CPU.generator()), torch.nn.Tanh())
 
-    def loss(layers):
-        return functional.mse_loss(forward(layers, values, torch.tanh).float(), values)
+        def loss(step):
+            return functional.mse_loss(network(values), values)
 
-    fused = MomentumSGD(ours, 0.9, dtype)
-    train(fused, lambda _: loss(fused.layers), steps=110, rate=lambda _: 0.05, runtime=CPU)
-    velocities = [torch.zeros_like(tensor) for tensor in parameters(theirs)]
-    for _ in range(110):
-        gradients = torch.autograd.grad(loss(theirs), parameters(theirs))
-        for tensor, velocity, gradient in zip(parameters(theirs), velocities, gradients, strict=True):
-            tensor.data -= 0.05 * velocity.mul_(0.9).add_(gradient)
-    assert_close(parameters(ours), parameters(theirs), atol=tolerance, rtol=0)
+        train(optimiser(network.parameters()), loss, steps=20, rate=lambda step: 0.05 / (1 + step), runtime=CPU)
+        return network.state_dict()
+
+    theirs = trained(lambda weights: TorchOptimiser(torch.optim.AdamW(weights, weight_decay=0.1)))
+    assert_close(trained(lambda weights: AdamW(weights, weight_decay=0.1)), theirs)
+
+
+def test_training_leaves_the_global_generator_alone(values):
+    before = torch.get_rng_state()
+    fitted(values, bfloat16=True)
+    assert torch.get_rng_state().equal(before)
 
 
 def test_rmsprop_takes_the_first_step_of_its_formula():
     weight = torch.zeros(2)
-    RMSprop([weight]).step([torch.tensor([3.0, -0.5])], 0.01)
+    keras_rmsprop([weight]).step([torch.tensor([3.0, -0.5])], 0.01)
     assert_close(weight, torch.tensor([-0.01, 0.01]) / 0.1**0.5)
 
 
 def test_dropout_zeroes_its_share_and_keeps_the_mean():
-    dropped = drop_out(torch.ones(999, 201), 0.2, CPU.generator())
+    dropped = Dropout(0.2, CPU.generator())(torch.ones(999, 201))
     assert (dropped == 0).float().mean().item() == pytest.approx(0.2, abs=0.005)
     assert dropped.unique().tolist() == [0, 1.25]
     assert (dropped == 0).float().mean(dim=0).std() < 0.02
-    assert drop_out(torch.ones(999, 201), 0, CPU.generator()).all()
+    assert Dropout(0.2, CPU.generator()).eval()(torch.ones(999, 201)).all()
 
 
 def test_each_epoch_holds_every_row_once_in_a_new_order():
@@ -82,7 +84,7 @@ def test_default_rates_are_the_published_ones():
 def test_each_phase_lowers_the_reconstruction_error(values):
     models = [fitted(values, pretrain_epochs=pre, finetune_epochs=fine) for pre, fine in [(0, 0), (60, 0), (60, 60)]]
     with torch.no_grad():
-        errors = [functional.mse_loss(autoencode(model.encoder + model.decoder, values), values) for model in models]
+        errors = [functional.mse_loss(model.network(values), values) for model in models]
     assert errors[1] < 0.8 * errors[0]
     assert errors[2] < 0.2 * errors[0]
 
@@ -118,7 +120,7 @@ def test_a_large_batch_does_not_wreck_training_on_few_features():
     values = torch.randn(256, 30, generator=CPU.generator())
     model = fitted(values, layers=(256, 256), batch_size=256, pretrain_epochs=30, finetune_epochs=60)
     with torch.no_grad():
-        assert functional.mse_loss(autoencode(model.encoder + model.decoder, values), values) < 0.4
+        assert functional.mse_loss(model.network(values), values) < 0.4
     assert [stacked.rate_boost(256, genes) for genes in (30, 500, 1000, 20_000)] == [1, 4, 8, 8]
 
 

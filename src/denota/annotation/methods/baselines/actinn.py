@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy.sparse import csr_matrix
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from denota.annotation.contract import Block, Fitted, Method, Query, Reference, Scores
@@ -14,18 +14,8 @@ from denota.cells.arithmetic import gene_moments
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 from denota.model.settings import check_ranges
-from denota.nn.dense import (
-    Dense,
-    Minibatches,
-    Rows,
-    dense_layers,
-    forward,
-    in_chunks,
-    load_layers,
-    parameters,
-    store_layers,
-)
-from denota.nn.optimisers import AdamW
+from denota.nn.dense import Minibatches, Rows, dense_layers, in_chunks, load_layers, perceptron, store_layers
+from denota.nn.optimisers import TorchOptimiser
 from denota.nn.training import train
 
 DECAY, DECAY_STEPS = 0.95, 1000
@@ -75,17 +65,18 @@ def fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
     features = _dense_rows(values[:, kept], runtime.device)
     generator = runtime.generator()
     layers = dense_layers([len(kept), *settings.layers, len(reference.types)], generator)
+    network = perceptron(layers, nn.ReLU())
     codes = torch.tensor(reference.codes, dtype=torch.int64, device=runtime.device)
     batches = Minibatches(len(codes), settings.batch_size, generator)
 
     def loss(step: int) -> Tensor:
         rows = batches(step)
         squares = sum(layer.weight.flatten() @ layer.weight.flatten() for layer in layers)
-        error = functional.cross_entropy(forward(layers, features(rows), torch.relu), codes[rows])
+        error = functional.cross_entropy(network(features(rows)), codes[rows])
         return error + settings.penalty / 2 * squares
 
     train(
-        AdamW(parameters(layers)),
+        TorchOptimiser(torch.optim.Adam(network.parameters(), fused=True)),
         loss,
         steps=settings.epochs * batches.per_epoch,
         rate=lambda step: settings.rate * DECAY ** (step // DECAY_STEPS),
@@ -98,7 +89,7 @@ def fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
 
 @dataclass(frozen=True, eq=False)
 class NetworkScorer:
-    layers: list[Dense]
+    network: nn.Module
     kept: np.ndarray
     missing_at_mean: Tensor
     share_found: float
@@ -108,15 +99,15 @@ class NetworkScorer:
         features = _dense_rows(_log2_expression(block.counts, self.share_found)[:, self.kept], device)
 
         def logits(rows: Tensor) -> Tensor:
-            return forward(self.layers, features(rows).add_(self.missing_at_mean), torch.relu)
+            return self.network(features(rows).add_(self.missing_at_mean))
 
         return Scores(in_chunks(logits, block.counts.shape[0], device).softmax(dim=1).cpu().numpy())
 
 
 def prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime) -> NetworkScorer:
-    layers = load_layers("network", arrays, runtime.device)
+    network = perceptron(load_layers("network", arrays, runtime.device), nn.ReLU())
     missing_at_mean = torch.tensor(arrays["mean"] * ~query.found[arrays["kept"]], device=runtime.device)
-    return NetworkScorer(layers, arrays["kept"], missing_at_mean, found_share(arrays, query.found))
+    return NetworkScorer(network, arrays["kept"], missing_at_mean, found_share(arrays, query.found))
 
 
 METHOD = Method(

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from denota.annotation.contract import Block, Reference, Scores
 from denota.annotation.methods.expression import ZScores
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
-from denota.nn.dense import Dense, Minibatches, dense_layers, forward, in_chunks, parameters, store_layers
-from denota.nn.optimisers import AdamW
+from denota.nn.dense import Dense, Minibatches, dense_layers, in_chunks, perceptron, store_layers
+from denota.nn.optimisers import TorchOptimiser
 from denota.nn.training import train
 
 INITIAL_SD = 0.02
@@ -31,15 +31,16 @@ def fit_classifier(embedding: Tensor, reference: Reference, settings: Classifier
     generator = runtime.generator()
     widths = [embedding.shape[1], *settings.classifier_layers, len(reference.types)]
     layers = dense_layers(widths, generator, sd=INITIAL_SD)
+    network = perceptron(layers, nn.Sigmoid())
     codes = torch.tensor(reference.codes, dtype=torch.int64, device=generator.device)
     batches = Minibatches(len(codes), settings.classifier_batch_size, generator)
 
     def loss(step: int) -> Tensor:
         rows = batches(step)
-        return functional.cross_entropy(forward(layers, embedding[rows], torch.sigmoid), codes[rows])
+        return functional.cross_entropy(network(embedding[rows]), codes[rows])
 
     train(
-        AdamW(parameters(layers)),
+        TorchOptimiser(torch.optim.Adam(network.parameters(), fused=True)),
         loss,
         steps=settings.classifier_steps,
         rate=lambda _: settings.classifier_rate,
@@ -59,5 +60,5 @@ class EmbeddingScorer:
         device = self.classifier[0].weight.device
         features = self.z_scores.rows(block.counts, device)
         embedding = in_chunks(lambda rows: self.embed(features(rows)), block.counts.shape[0], device)
-        probabilities = forward(self.classifier, embedding, torch.sigmoid).softmax(dim=1)
+        probabilities = perceptron(self.classifier, nn.Sigmoid())(embedding).softmax(dim=1)
         return Scores(probabilities.cpu().numpy(), embedding.cpu().numpy())

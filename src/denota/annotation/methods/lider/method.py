@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import partial
 
 from scipy.sparse import csr_matrix
 
@@ -10,7 +9,7 @@ from denota.annotation.contract import Abilities, Fitted, Method, Query, Referen
 from denota.annotation.methods.expression import Z_SCORES, ZScores, fit_z_scores
 from denota.annotation.methods.lider.checkpoints import Checkpoint
 from denota.annotation.methods.lider.classifier import ClassifierSettings, EmbeddingScorer, fit_classifier
-from denota.annotation.methods.lider.stacked_autoencoder import Schedule, StackedAutoencoder, encode
+from denota.annotation.methods.lider.stacked_autoencoder import Schedule, StackedAutoencoder, coder
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 from denota.model.settings import check_ranges
@@ -34,7 +33,8 @@ def fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
     checkpoint = Checkpoint(runtime.checkpoint, _fingerprint(counts, settings, runtime))
     autoencoder = StackedAutoencoder(len(genes), settings, runtime, checkpoint)
     autoencoder.fit(features, counts.shape[0])
-    embedding = in_chunks(lambda rows: encode(autoencoder.encoder, features(rows)), counts.shape[0], runtime.device)
+    encode = coder(autoencoder.encoder)
+    embedding = in_chunks(lambda rows: encode(features(rows)), counts.shape[0], runtime.device)
     arrays |= store_layers("encoder", autoencoder.encoder) | fit_classifier(embedding, reference, settings, runtime)
     checkpoint.discard()
     return Fitted(genes, arrays)
@@ -50,7 +50,7 @@ def _fingerprint(counts: csr_matrix, settings: Settings, runtime: Runtime) -> st
 
 def prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime) -> EmbeddingScorer:
     encoder, classifier = (load_layers(name, arrays, runtime.device) for name in ("encoder", "classifier"))
-    return EmbeddingScorer(ZScores.restore(arrays, query.found), partial(encode, encoder), classifier)
+    return EmbeddingScorer(ZScores.restore(arrays, query.found), coder(encoder), classifier)
 
 
 METHOD = Method(Settings, fit, prepare, Z_SCORES, Abilities(embeds=True, resumes=True))

@@ -3,19 +3,20 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from denota.annotation.methods.lider.checkpoints import Checkpoint
-from denota.annotation.methods.lider.momentum import MomentumSGD, has_bfloat16
 from denota.errors import DenotaError
 from denota.model.runtime import Runtime
-from denota.nn.corruptions import drop_out
-from denota.nn.dense import Dense, Layer, Minibatches, Rows, dense_layers, forward, in_chunks, parameters
+from denota.nn.corruptions import Dropout
+from denota.nn.dense import Dense, Minibatches, Rows, dense_layers, in_chunks, parameters, perceptron
+from denota.nn.optimisers import TorchOptimiser
 from denota.nn.training import train
 from denota.progress import track
 
@@ -23,6 +24,7 @@ PUBLISHED_BATCH = 32
 LARGEST_BOOST = 8
 FEATURES_PER_BOOST = 125
 TICKS = 100_000
+STEPS_BETWEEN_FLUSHES = 100
 
 
 @dataclass(frozen=True)
@@ -58,23 +60,24 @@ def rate_boost(batch_size: int, n_features: int) -> float:
     return min(batch_size / PUBLISHED_BATCH, LARGEST_BOOST, max(1, n_features / FEATURES_PER_BOOST))
 
 
-def encode(encoder: Sequence[Layer], values: Tensor) -> Tensor:
-    """The embedding (cells, code) of `values` (cells, genes)."""
-    return forward(encoder, values, torch.relu_).tanh_()
+def coder(layers: Sequence[Dense]) -> nn.Sequential:
+    """The encoder or the decoder: ReLU between `layers`, and tanh after the last."""
+    return perceptron(layers, nn.ReLU(inplace=True)).append(nn.Tanh())
 
 
-def autoencode(layers: Sequence[Layer], values: Tensor) -> Tensor:
-    """`values` through the encoder, which is the first half of `layers`, and back through the decoder."""
-    half = len(layers) // 2
-    return forward(layers[half:], encode(layers[:half], values), torch.relu_).tanh_()
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether `device` is known to multiply bfloat16 natively. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not tell
+    return device.type == "cpu" and capabilities.get("avx512_bf16", False)
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A part of the training: `layers` learn to `reconstruct` their input."""
+    """A part of the training: `network` learns to reconstruct its input."""
 
-    layers: list[Dense]
-    reconstruct: Callable[[Sequence[Layer], Tensor], Tensor]
+    network: nn.Module
     epochs: int
     rate: Callable[[int], float]
     """By epoch."""
@@ -84,7 +87,7 @@ class _Progress:
     """One bar for all stages, in which an epoch counts as much as the weights that it trains."""
 
     def __init__(self, stages: list[Stage], checkpoint: Checkpoint, show: bool) -> None:
-        self._costs = [sum(layer.weight.numel() for layer in stage.layers) for stage in stages]
+        self._costs = [sum(part.numel() for part in stage.network.parameters() if part.ndim > 1) for stage in stages]
         self._work = [cost * stage.epochs for cost, stage in zip(self._costs, stages, strict=True)]
         self._done = self._ticks(checkpoint.stage, checkpoint.epoch)
         self._bar = iter(track(range(self._done, TICKS), "Autoencoder", total=TICKS, done=self._done, show=show))
@@ -110,14 +113,14 @@ class StackedAutoencoder:
         widths = [n_features, *schedule.layers]
         self.encoder = dense_layers(widths, self.generator)
         self.decoder = dense_layers(widths[::-1], self.generator)
+        self.network = nn.Sequential(coder(self.encoder), coder(self.decoder))
         self.weights = parameters(self.encoder + self.decoder)
 
     def fit(self, features: Rows, n_rows: int) -> None:
         """Train on `features`, from the checkpoint if there is one."""
         schedule, depth = self.schedule, len(self.encoder)
         stages = [self._layer_stage(layer) for layer in range(depth)]
-        whole = self.encoder + self.decoder
-        stages.append(Stage(whole, autoencode, schedule.finetune_epochs, schedule.finetune_rate_at))
+        stages.append(Stage(self.network, schedule.finetune_epochs, schedule.finetune_rate_at))
         self._restore()
         progress = _Progress(stages, self.checkpoint, self.runtime.progress)
         batches = Minibatches.even(n_rows, schedule.batch_size, self.generator)
@@ -139,35 +142,40 @@ class StackedAutoencoder:
         return in_chunks(lambda rows: layer(inputs(rows)).relu_(), n_rows, self.device).__getitem__
 
     def _layer_stage(self, depth: int) -> Stage:
-        code_activation = torch.tanh_ if depth == len(self.encoder) - 1 else torch.relu_
-        output_activation = torch.tanh_ if depth == 0 else torch.relu_
-
-        def reconstruct(layers: Sequence[Layer], clean: Tensor) -> Tensor:
-            up, down = layers
-            code = code_activation(up(drop_out(clean, self.schedule.corruption, self.generator)))
-            return output_activation(down(drop_out(code, self.schedule.corruption, self.generator)))
-
-        layers = [self.encoder[depth], self.decoder[-1 - depth]]
-        return Stage(layers, reconstruct, self.schedule.pretrain_epochs, self.schedule.pretrain_rate_at)
+        dropout = Dropout(self.schedule.corruption, self.generator)
+        up = [self.encoder[depth], nn.Tanh() if depth == len(self.encoder) - 1 else nn.ReLU(inplace=True)]
+        down = [self.decoder[-1 - depth], nn.Tanh() if depth == 0 else nn.ReLU(inplace=True)]
+        network = nn.Sequential(dropout, *up, dropout, *down)
+        return Stage(network, self.schedule.pretrain_epochs, self.schedule.pretrain_rate_at)
 
     def _run(self, number: int, stage: Stage, inputs: Rows, batches: Minibatches, progress: _Progress) -> None:
-        dtype = torch.bfloat16 if self.schedule.bfloat16 and has_bfloat16(self.device) else torch.float32
-        optimiser = MomentumSGD(stage.layers, self.schedule.momentum, dtype)
-        self.checkpoint.restore("velocity", optimiser.state["velocity"])
+        bfloat16 = self.schedule.bfloat16 and has_bfloat16(self.device)
+        weights = list(stage.network.parameters())
+        velocities = [torch.zeros_like(weight) for weight in weights]
+        self.checkpoint.restore("velocity", velocities)
+        optimiser = torch.optim.SGD(weights, momentum=self.schedule.momentum, fused=True)
+        for weight, velocity in zip(weights, velocities, strict=True):
+            optimiser.state[weight]["momentum_buffer"] = velocity
         boost = rate_boost(batches.size, self.encoder[0].weight.shape[1])
 
         def loss(step: int) -> Tensor:
             clean = inputs(batches(step))
-            return functional.mse_loss(stage.reconstruct(optimiser.layers, clean).float(), clean)
+            with torch.autocast(self.device.type, torch.bfloat16) if bfloat16 else nullcontext():
+                restored = stage.network(clean)
+            return functional.mse_loss(restored.float(), clean)
 
         def after_step(done: int) -> bool:
             progress.reach(number, done / batches.per_epoch)
+            if done % STEPS_BETWEEN_FLUSHES == 0:
+                # The velocity of a dead ReLU unit decays into denormal numbers, on which processors are far slower.
+                for velocity in velocities:
+                    velocity.copy_(velocity.hardshrink(1e-25))
             if done % batches.per_epoch == 0:
-                self._end_epoch(number, done // batches.per_epoch, optimiser)
+                self._end_epoch(number, done // batches.per_epoch, velocities)
             return False
 
         train(
-            optimiser,
+            TorchOptimiser(optimiser),
             loss,
             steps=stage.epochs * batches.per_epoch,
             rate=lambda step: boost * stage.rate(step // batches.per_epoch),
@@ -176,9 +184,9 @@ class StackedAutoencoder:
             start=self.checkpoint.epoch * batches.per_epoch if number == self.checkpoint.stage else 0,
         )
 
-    def _end_epoch(self, stage: int, epochs_done: int, optimiser: MomentumSGD) -> None:
-        if not all(tensor.isfinite().all() for tensor in optimiser.parameters if tensor.ndim == 1):
+    def _end_epoch(self, stage: int, epochs_done: int, velocities: list[Tensor]) -> None:
+        if not all(tensor.isfinite().all() for tensor in self.weights if tensor.ndim == 1):
             raise DenotaError("The autoencoder's training diverged. Lower its pretrain_rates and finetune_rate.")
         if self.checkpoint.due:
-            velocity, random = optimiser.state["velocity"], [self.generator.get_state()]
-            self.checkpoint.save(stage, epochs_done, weights=self.weights, velocity=velocity, random=random)
+            random = [self.generator.get_state()]
+            self.checkpoint.save(stage, epochs_done, weights=self.weights, velocity=velocities, random=random)

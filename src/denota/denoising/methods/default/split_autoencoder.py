@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denota.denoising.methods.default.halving import Halving
 from denota.model.runtime import Runtime
-from denota.nn.corruptions import Halving
 from denota.nn.dense import Dense, Minibatches, dense_layers, load_layers, parameters, store_layers
 from denota.nn.optimisers import AdamW
 from denota.nn.training import Course, train
