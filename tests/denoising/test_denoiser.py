@@ -235,7 +235,7 @@ def test_dca_recovers_the_means_and_can_be_saved(adata, loss, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Denoising does not help")
 def test_the_poisson_autoencoder_restores_variable_genes_of_its_own_cells(adata):
-    model, copy = Denoiser("poisson-ae", variable_genes=80, epochs=40, threshold=0.02).fit(adata), adata.copy()
+    model, copy = Denoiser("poisson-ae", variable_genes=80, epochs=100, threshold=0.02).fit(adata), adata.copy()
     denota.denoise(copy, model)
     chosen, means, counts = copy.var["denoised"].to_numpy(), copy.layers["denoised"], adata.X.toarray()
     assert chosen.sum() == 80 and chosen[:80].mean() > 0.75

@@ -101,6 +101,3 @@ class Method:
     summary: str
     """What the method does, in a sentence for the model file and the report."""
     abilities: Abilities = field(default_factory=Abilities)
-
-
-Sample = TrainingCells

@@ -142,8 +142,6 @@ class Denoiser(Estimator[Method]):
             restorer, len(found), targets, batches, umis, wanted, decisions, warnings, self._side_by_side
         )
 
-    bind = prepare
-
     def describe(self) -> dict[str, Any]:
         """What the model is and how it did, as plain values."""
         self.check_fitted()

@@ -55,11 +55,11 @@ def find_denoised(cells: Cells, key: str, method: str | None, batch: str | None,
     from denota.denoising.denoiser import Denoiser
 
     model = Denoiser(method or "denota", seed=runtime.seed, device=runtime.device_name, progress=runtime.progress)
-    bound = model.fit(cells, batch=batch).bind(cells)
+    denoiser = model.fit(cells, batch=batch).prepare(cells)
 
     def restore(index: np.ndarray) -> np.ndarray:
-        with own_threads(bound.side_by_side):
-            return replace(bound, batches=bound.batches[index])(range(len(index)), cells.take(index)).means
+        with own_threads(denoiser.side_by_side):
+            return replace(denoiser, batches=denoiser.batches[index])(range(len(index)), cells.take(index)).means
 
     return Denoised(restore, model.evidence_, f"Counts were denoised by the method {model.method!r}{reason}.")
 

@@ -15,7 +15,7 @@ from denota.analysis.evaluate import scoring, splits
 from denota.analysis.evaluate.results import EmbeddedCells, Evaluation
 from denota.analysis.evaluate.splits import Design, Fold, LabelledCells
 from denota.annotation.annotator import Annotator
-from denota.annotation.methods import METHODS, get_method
+from denota.annotation.methods import METHODS
 from denota.errors import DenotaError, listing
 from denota.io.labels.reading import LabelSource, read_labels
 from denota.io.reading import Data, open_cells
@@ -76,7 +76,7 @@ def evaluate(
         raise DenotaError("`query_labels=` names the labels of a query, but there is no `query=`.")
 
     def annotator(name: str, fold: int) -> Annotator:
-        resumes = checkpoints is not None and get_method(name).abilities.resumes
+        resumes = checkpoints is not None and METHODS[name].abilities.resumes
         checkpoint = Path(checkpoints or "", f"{name}-{fold}.checkpoint") if resumes else None
         return Annotator(name, seed=seed, device=device, progress=progress, checkpoint=checkpoint, **chosen[name])
 
@@ -106,7 +106,7 @@ def share_settings(methods: Sequence[str], settings: Mapping[str, object]) -> di
     if not methods or (unknown := [name for name in methods if name not in METHODS]):
         found = f"There is no method {unknown[0]!r} to train" if methods else "No method was named"
         raise DenotaError(f"{found}. Choose from {', '.join(METHODS)}.")
-    offered = {name: [setting.name for setting in fields(get_method(name).settings)] for name in methods}
+    offered = {name: [setting.name for setting in fields(METHODS[name].settings)] for name in methods}
     shared: dict[str, dict[str, Any]] = {name: {} for name in methods}
     for key in sorted(settings, key=lambda key: "." in key):  # a method's own value overrides a bare one
         owner, _, setting = key.rpartition(".")
@@ -154,7 +154,7 @@ def _run_method(
             print(f"{method}, fold {number + 1} of {len(design.folds)}", file=sys.stderr)
         try:
             cells, seconds = _fit_and_predict(model, fold, batch)
-            if result.embedded is None and get_method(method).abilities.embeds:
+            if result.embedded is None and METHODS[method].abilities.embeds:
                 result.embedded = _embed(model, fold, cells, seed)
         except DenotaError as error:
             # Scores from the other folds alone could not be set beside those of a method that ran on all.

@@ -16,4 +16,3 @@ _TRAINABLE = {
 _IMPORTED = {"celltypist": "celltypist.method"}
 
 METHODS = Registry[Method]("annotation", __name__, _TRAINABLE, _IMPORTED)
-get_method = METHODS.__getitem__

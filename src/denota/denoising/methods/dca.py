@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from denota.cells.arithmetic import cell_totals, gene_moments, log_scaled
-from denota.denoising.contract import Block, Fitted, Method, Sample
+from denota.denoising.contract import Block, Fitted, Method, TrainingCells
 from denota.errors import DenotaError
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
@@ -74,7 +74,7 @@ class Network:
         return values
 
 
-def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
+def fit(sample: TrainingCells, settings: Settings, runtime: Runtime) -> Fitted:
     cells, generator = sample.seen(), runtime.generator()
     cells = cells[cell_totals(cells.counts) > 0]
     network = _untrained(cells, settings, generator)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from denota.cells.arithmetic import fingerprints, gene_moments, gene_totals, scaled, with_values
-from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample
+from denota.denoising.contract import Abilities, Block, Fitted, Method, TrainingCells
 from denota.errors import DenotaError
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
@@ -44,7 +44,7 @@ class Settings:
             raise DenotaError("Setting 'variable_genes' must be at least 2.")
 
 
-def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
+def fit(sample: TrainingCells, settings: Settings, runtime: Runtime) -> Fitted:
     """The network has weights for each cell's own counts, so it is trained again once it may see all of them."""
     return replace(_fit(sample.seen(), settings, runtime), complete=lambda block: _fit(block, settings, runtime))
 
@@ -55,7 +55,8 @@ def _fit(block: Block, settings: Settings, runtime: Runtime) -> Fitted:
     by_gene = scaled(counts, sizes=_maxima(counts)).T.tocsr()
     network, curves = _train(by_gene, settings, runtime)
     codes = in_chunks(lambda rows: network[:-1](_dense(by_gene, rows)), len(genes), device)
-    arrays = {"gene_codes": codes, "cell_weights": network[-1].weight, "cell_biases": network[-1].bias}
+    weights, biases = network[-1].parameters()
+    arrays = {"gene_codes": codes, "cell_weights": weights, "cell_biases": biases}
     stored = {name: value.detach().cpu().numpy() for name, value in arrays.items()}
     return Fitted(stored | {"cells": fingerprints(counts)}, curves, genes)
 

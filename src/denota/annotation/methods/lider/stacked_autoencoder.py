@@ -69,7 +69,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether `device` is known to multiply bfloat16 natively. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not tell
+    capabilities: dict = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not tell
     return device.type == "cpu" and capabilities.get("avx512_bf16", False)
 
 

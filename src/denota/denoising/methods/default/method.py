@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from torch import Tensor
 
 from denota.cells.arithmetic import cell_totals, gene_totals
-from denota.denoising.contract import Abilities, Block, Fitted, Method, Sample
+from denota.denoising.contract import Abilities, Block, Fitted, Method, TrainingCells
 from denota.denoising.methods.default.loadings import (
     GeneSums,
     fit_loadings,
@@ -83,7 +83,7 @@ class Model:
 
 
 @torch.no_grad()
-def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
+def fit(sample: TrainingCells, settings: Settings, runtime: Runtime) -> Fitted:
     untuned, curves = _fit_encoder(sample, settings, runtime)
     echo = _echo(untuned, sample.training.counts, runtime.seed)
     model, prior = _fit_decoder(untuned, echo, sample.training, sample.n_batches)
@@ -98,7 +98,7 @@ def fit(sample: Sample, settings: Settings, runtime: Runtime) -> Fitted:
     return Fitted(model.store() | posterior.store(), curves, complete=complete)
 
 
-def _fit_encoder(sample: Sample, settings: Settings, runtime: Runtime) -> tuple[Model, pd.DataFrame]:
+def _fit_encoder(sample: TrainingCells, settings: Settings, runtime: Runtime) -> tuple[Model, pd.DataFrame]:
     """A model whose decoder is still all zeros, and the course of its training."""
     counts = sample.training.counts
     inputs = variable_genes(counts, settings.input_genes)
