@@ -75,6 +75,8 @@ class Block:
     counts: csr_matrix
     totals: np.ndarray
     """Each cell's sum over all the query's genes, not only the model's."""
+    samples: np.ndarray | None = None
+    """Each cell's sample, numbered from 0; None where the query is one sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,8 @@ class Query:
     """A bounded seeded sample; None under `per_cell=True` and for methods that do not adapt."""
     has_depth: bool = True
     """False for normalised values, whose sums say nothing of how deeply a cell was sequenced."""
+    n_samples: int = 1
+    """How many samples the whole query has. `sample` may lack some of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,11 +105,13 @@ class Scores:
     """Whether each cell is of no reference type."""
     shallow: np.ndarray | None = None
     """Whether each cell has too few counts for the model. Empty cells are always taken to."""
+    atypical: np.ndarray | None = None
+    """Whether each cell is unlike the reference's cells of its likeliest type. `novel` takes precedence."""
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """How held-out reference cells were called at a query's depth and on its genes."""
+    """How held-out reference cells were called at a query's depth."""
 
     truth: np.ndarray
     called: np.ndarray
@@ -128,7 +134,8 @@ class CalibratedScorer(Scorer, Protocol):
         """The model's genes that it takes as measured."""
 
     @property
-    def replay(self) -> Replay | None: ...
+    def replay(self) -> Replay | None:
+        """None where the query is too unlike the reference for its held-out cells to stand for it."""
 
 
 @dataclass(frozen=True)
