@@ -49,6 +49,8 @@ class Cells:
     source: Source | None = None
     """All that the file holds, for writing a copy. It is left behind in pickling."""
     options: ReadOptions = field(default_factory=ReadOptions)
+    joined: bool = False
+    """Whether it is several files, which the column `sample` names."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"source": None}

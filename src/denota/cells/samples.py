@@ -1,6 +1,8 @@
-"""Several samples as one data set."""
+"""A data set's samples: finding them, and joining several files as one data set."""
 
+import re
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -8,10 +10,77 @@ from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
 from denota.cells.genes.table import is_mouse
+from denota.cells.groups import as_groups
 from denota.cells.matrix import move_columns, stack
-from denota.cells.names import GENE_ID, share, spread
+from denota.cells.names import GENE_ID, heading_key, share, spread
 from denota.cells.scale import CLOSENESS
 from denota.errors import DenotaError, listing
+
+# From the library to the individual: the narrowest unit shares the most of its batch effect.
+_UNITS = "sample|biosample|origident|library|channel|batch|specimen|donor|patient|individual|subject|participant|animal"
+_SAMPLE_HEADING = re.compile(rf"({_UNITS})(?:id|name|number|no|uuid|key)?")
+SMALLEST_MEAN_SAMPLE = 5
+"""Cells. Plate-based studies call each cell a sample, and a column of smaller groups is taken for that."""
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """The sample of each cell. A data set without samples is the one sample `all`."""
+
+    groups: pd.Categorical
+    column: str | None = None
+    """The column of `obs` that names them, if there are any."""
+    decisions: tuple[str, ...] = ()
+
+    @property
+    def codes(self) -> np.ndarray:
+        return self.groups.codes.astype(np.intp)
+
+    @property
+    def names(self) -> list[str]:
+        return self.groups.categories.tolist()
+
+    def __len__(self) -> int:
+        return len(self.groups.categories)
+
+
+def find_samples(cells: Cells, column: str | Literal[False] | None = None, *, parameter: str = "sample") -> Samples:
+    """The samples in `column`, or else the files, or else those in a column that plainly names samples.
+
+    `False` and `"none"` mean that there are none. `parameter` is the caller's name for `column`, for messages.
+    """
+    whole = Samples(pd.Categorical.from_codes(np.zeros(cells.n_cells, np.int8), ["all"]))
+    if column is False or (isinstance(column, str) and column.lower() == "none" and column not in cells.obs):
+        return whole
+    if column is not None:
+        return Samples(_filled(cells.column(column, parameter)), column)
+    found = "sample" if cells.joined else _sample_column(cells.obs)
+    if found is None:
+        return whole
+    groups = _filled(cells.obs[found].array if cells.joined else as_groups(cells.obs[found]))
+    origin = "the files" if cells.joined else f"the column {found!r}"
+    line = (
+        f"{cells.name}: {len(groups.categories):,} samples, taken from {origin}. "
+        f"Name another column with `{parameter}=`, or pass `{parameter}='none'`."
+    )
+    return Samples(groups, found, (line,))
+
+
+def _sample_column(obs: pd.DataFrame) -> str | None:
+    """Judged by headings, so that a column of types or clusters is never taken, and no label is looked at."""
+    units = {name: match[1] for name in obs if (match := _SAMPLE_HEADING.fullmatch(heading_key(name)))}
+    for name in sorted(units, key=lambda name: _UNITS.split("|").index(units[name])):
+        groups = as_groups(obs[name])
+        if 1 < len(groups.categories) <= len(obs) / SMALLEST_MEAN_SAMPLE and groups.isna().mean() < 0.5:
+            return name
+    return None
+
+
+def _filled(groups: pd.Categorical) -> pd.Categorical:
+    """With the cells that have no sample as one more."""
+    if groups.isna().any():
+        groups = groups.set_categories(groups.categories.union(["(none)"], sort=False)).fillna("(none)")
+    return groups.remove_unused_categories()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +132,7 @@ def concatenate(samples: dict[str, Cells], name: str) -> Cells:
     if partial := len(union) - int((every.value_counts() == len(parts)).sum()):
         line += f" {partial:,} genes are not in all of them, and are zero where they are missing."
     decisions = (*(line for part in parts for line in part.decisions), line)
-    joined = Cells(name, matrix, obs, var, least.scale, least.values, decisions)
+    joined = Cells(name, matrix, obs, var, least.scale, least.values, decisions, joined=True)
     return replace(joined, gene_column=parts[0].gene_column, options=parts[0].options)
 
 

@@ -203,3 +203,22 @@ def test_samples_with_leading_zeros_keep_their_wells(tmp_path):
     adata.obs = adata.obs.rename(columns={"plate": "sample"})
     text = table[::-1].rename(columns={"plate": "sample"}).to_csv(index=False)
     assert labels(tmp_path, text, open_cells(adata)) == table["label"].tolist()
+
+
+def test_placeholders_are_unlabelled_in_a_reference_and_counted():
+    given = ["B", "Unknown", "NA", "unassigned", "T", "UNKNOWN", "unknown T", "B"]
+    read = read_labels(given, CELLS, keep_unknown=False)
+    assert read.values.value_counts().to_dict() == {"B": 2, "T": 1, "unknown T": 1}
+    assert "the 4 cells" in read.decisions[0]
+    assert read_labels(given, CELLS).values.tolist() == given
+    with pytest.raises(DenotaError, match="keep_unknown=True"):
+        read_labels(["NA"] * 8, CELLS, keep_unknown=False)
+
+
+def test_two_columns_of_one_heading_are_an_error_unless_they_agree(tmp_path):
+    twice = pd.concat([TABLE, TABLE["cell type"].str.upper()], axis=1).to_csv(index=False)
+    for options in ({}, {"column": "cell type"}):
+        with pytest.raises(DenotaError, match=r"'cell type \(column 2\)', 'cell type \(column 3\)'"):
+            labels(tmp_path, twice, **options)
+    assert labels(tmp_path, twice, column="cell type (column 2)") == NAMES
+    assert labels(tmp_path, pd.concat([TABLE, TABLE], axis=1).to_csv(index=False)) == NAMES

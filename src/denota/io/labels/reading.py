@@ -20,6 +20,8 @@ from denota.io.streams import is_zip
 from denota.io.text import find_encoding
 
 LabelSource: TypeAlias = str | PathLike[str] | pd.Series | Sequence[object]
+PLACEHOLDERS = ("unknown", "unassigned", "na")
+"""What CELLxGENE, scANVI, R and denota itself write for a cell without a type, in any letter case."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,18 @@ class Labels:
     decisions: tuple[str, ...] = ()
 
 
-def read_labels(source: LabelSource, cells: Cells, *, column: str | None = None, parameter: str = "labels") -> Labels:
-    """Labels from a column of `obs`, a table (its `column`) or a Series joined by barcode, or one value a cell."""
+def read_labels(
+    source: LabelSource,
+    cells: Cells,
+    *,
+    column: str | None = None,
+    parameter: str = "labels",
+    keep_unknown: bool = True,
+) -> Labels:
+    """Labels from a column of `obs`, a table (its `column`) or a Series joined by barcode, or one value a cell.
+
+    Without `keep_unknown`, as for a reference, the `PLACEHOLDERS` mean unlabelled.
+    """
     if isinstance(source, str | PathLike):
         labels = _from_name(source, cells, column, parameter)
     elif isinstance(source, Mapping) or (isinstance(source, pd.Series) and source.index.dtype.kind not in "iu"):
@@ -44,13 +56,22 @@ def read_labels(source: LabelSource, cells: Cells, *, column: str | None = None,
         )
     else:
         labels = Labels(as_groups(source))
+    if not keep_unknown:
+        labels = _without_placeholders(labels, cells.name)
     if not len(labels.values.categories):
-        raise DenotaError(f"`{parameter}=` gives no cell of {cells.name} a label.")
-    if "NA" in labels.values.categories:
-        count = (labels.values == "NA").sum()
-        line = f"The label 'NA' is taken as a type, with {count:,} cells. An unlabelled cell has an empty label."
-        return Labels(labels.values, (*labels.decisions, line))
+        raise DenotaError(" ".join([f"`{parameter}=` gives no cell of {cells.name} a label.", *labels.decisions[-1:]]))
     return labels
+
+
+def _without_placeholders(labels: Labels, name: str) -> Labels:
+    found = [label for label in labels.values.categories if label.lower() in PLACEHOLDERS]
+    if not found:
+        return labels
+    line = (
+        f"{name}: the {labels.values.isin(found).sum():,} cells labelled {listing(found)} are left out as unlabelled. "
+        "To learn such a label as a type, pass `keep_unknown=True`."
+    )
+    return Labels(labels.values.remove_categories(found), (*labels.decisions, line))
 
 
 def label_files(*sources: str | None) -> list[Path]:

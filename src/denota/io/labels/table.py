@@ -60,8 +60,16 @@ def _table(rows: list[list[str]], path: Path, cells: Cells) -> tuple[pd.DataFram
                 f"{path} is ragged: the row that begins {row[0]!r} has {len(row)} fields, and the others have {width}. "
                 "The file may be truncated, or a label with a separator in it may lack its quotes."
             )
-    names = [name if name and name not in header[:at] else f"column {at + 1}" for at, name in enumerate(header)]
-    return grid.iloc[start:].set_axis(names, axis=1), names[key]
+    names = [name or f"column {at + 1}" for at, name in enumerate(header)]
+    names = [f"{name} (column {at + 1})" if names.count(name) > 1 else name for at, name in enumerate(names)]
+    table = grid.iloc[start:].set_axis(names, axis=1)
+    # A join in R or SQL repeats the columns that it joined by. Such a copy keeps the plain heading.
+    for heading in {name for name in header if name and header.count(name) > 1}:
+        first, *others = (name for name, given in zip(names, header, strict=True) if given == heading)
+        if all(table[first].equals(table[other]) for other in others):
+            table = table.drop(columns=others).rename(columns={first: heading})
+            names = [heading if name in (first, *others) else name for name in names]
+    return table, names[key]
 
 
 def _is_sample_column(fields: pd.Series) -> bool:
@@ -95,6 +103,10 @@ def _label_column(table: pd.DataFrame, chosen: str | None, path: Path) -> str:
         for name in [chosen, *table]:
             if name in table and heading_key(name) == heading_key(chosen):
                 return name
+        if repeated := [name for name in table if name.startswith(f"{chosen} (column ")]:
+            raise DenotaError(
+                f"{path} has several columns {chosen!r}. Give `label_column=` one of {listing(repeated)}."
+            )
         raise DenotaError(f"{path} has no column {chosen!r} for `label_column=`. It has: {listing(table, 30)}.")
     row_numbers = [[str(number + first) for number in range(len(table))] for first in (0, 1)]
     names = [name for name in table if table[name].any() and table[name].tolist() not in row_numbers]
@@ -111,5 +123,6 @@ def _label_column(table: pd.DataFrame, chosen: str | None, path: Path) -> str:
 
 def heading_rank(heading: str) -> int:
     """0 for a heading that surely names types, and more for one that is less likely to."""
-    ranks = (rank for rank, pattern in enumerate(LABEL_HEADINGS) if pattern.fullmatch(heading_key(heading)))
+    key = heading_key(re.sub(r" \(column \d+\)$", "", heading))
+    ranks = (rank for rank, pattern in enumerate(LABEL_HEADINGS) if pattern.fullmatch(key))
     return next(ranks, len(LABEL_HEADINGS))
