@@ -1,72 +1,152 @@
-"""Whether a gene is higher in a group, where the replicates are samples and not cells."""
+"""Differential expression where the replicates are samples and not cells: counts are summed for each sample.
+
+The steps are those of an edgeR and limma analysis: a filter on expression, TMM normalisation (Robinson and Oshlack
+2010), voom's precision weights (Law et al. 2014) and a moderated t-test.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
-from scipy.ndimage import uniform_filter1d
 from scipy.sparse import csr_matrix
 
+from denota.analysis.linear_models import Design, fit, two_sided
+
 FEWEST_CELLS = 5
-"""A sample takes part on a side where it has this many cells."""
+"""A sample takes part on a side where it has this many cells. Precision weights allow for the small ones."""
 FEWEST_SAMPLES = 2
+FEWEST_COUNTS = 10
+"""A gene is tested at the level that gives this many counts in a typical pseudobulk of the shallower side. The
+number is that of edgeR's filterByExpr."""
+CAUTIOUS_PRIOR_FREEDOM = 2
+"""In real samples a few genes, such as chemokines and ferritin, vary far more than the others predict, and limma's
+test then finds some of them between random halves of a group. The cautious test lets the others count for only this
+many degrees of freedom."""
+FEWEST_GENES = 10
+"""Normalisation and the trend of the variance need this many."""
+TRIMMED_RATIOS, TRIMMED_LEVELS = 0.3, 0.05
+"""TMM's published shares to trim from each end."""
+TREND_SPAN = 0.5
+"""voom's published share of the genes in each local fit."""
+
+
+@dataclass(frozen=True, eq=False)
+class GeneTest:
+    """The tested genes' positions, and their results. The tests are NaN where the design has no degrees of freedom."""
+
+    genes: np.ndarray
+    log2_fold: np.ndarray
+    log2_cpm: np.ndarray
+    t: np.ndarray
+    p: np.ndarray
+    """Two-sided, as limma gives it."""
+    p_cautious: np.ndarray
+    """No less than `p`. Adjust this one."""
+
+
+def add_to_sums(sums: np.ndarray, counts: csr_matrix, bulks: np.ndarray) -> None:
+    """Add each cell of `counts` to the row of `sums` that `bulks` gives for it."""
+    starts = np.repeat(bulks.astype(np.intp) * sums.shape[1], np.diff(counts.indptr))
+    starts += counts.indices
+    np.add.at(sums.reshape(-1), starts, counts.data.astype(sums.dtype, copy=False))
+
+
+def are_paired(samples: np.ndarray) -> bool:
+    """Whether to compare within samples, given each pseudobulk's. That sets aside those that have one side only."""
+    pairs = int((np.bincount(samples) == 2).sum())
+    return pairs >= FEWEST_SAMPLES and 2 * pairs >= len(samples) / 2
+
+
+def differential_expression(sums: np.ndarray, design: Design) -> GeneTest:
+    """Test each gene of `sums` (pseudobulks, genes) that has enough counts."""
+    genes = np.flatnonzero(_are_expressed(sums, design.inside))
+    if len(genes) < FEWEST_GENES:
+        return GeneTest(genes[:0], *np.empty((5, 0)))
+    counts = sums[:, genes].astype(float)
+    log2_millions = np.log2((library_sizes(counts) + 1) / 1e6)[:, None]
+    values = np.log2(counts + 0.5) - log2_millions
+    plain, log2_cpm = fit(values, design), values.mean(axis=0)
+    if design.freedom < 1:
+        return GeneTest(genes, plain.effects, log2_cpm, *np.full((3, len(genes)), np.nan))
+    trend = _lowess(log2_cpm + log2_millions.mean(), plain.variances**0.25)
+    weighted = fit(values, design, np.interp(plain.fitted + log2_millions, *trend).clip(min=0.05) ** -4)
+    t, freedom = weighted.moderated_t()
+    p, cautious = two_sided(t, freedom), two_sided(*weighted.moderated_t(CAUTIOUS_PRIOR_FREEDOM))
+    return GeneTest(genes, weighted.effects, log2_cpm, t, p, np.maximum(p, cautious))
+
+
+def _are_expressed(sums: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """The genes that reach the least level in about as many pseudobulks as the smaller side has."""
+    totals = sums.sum(axis=1, dtype=float)
+    typical = max(1.0, min(np.median(totals[inside]), np.median(totals[~inside])))
+    reaching = (sums >= np.maximum(FEWEST_COUNTS * totals / typical, 1)[:, None]).sum(axis=0)
+    smaller = min(inside.sum(), (~inside).sum())
+    # Of many samples, a gene need not be in all. The rule is that of edgeR's filterByExpr.
+    return reaching >= min(smaller, 10 + 0.7 * (smaller - 10))
+
+
+def library_sizes(counts: np.ndarray) -> np.ndarray:
+    """Each row's total, corrected by TMM so that a few large genes that change do not shift all the others."""
+    totals = counts.sum(axis=1).clip(min=1)
+    upper = np.quantile(counts, 0.75, axis=1) / totals
+    typical = np.abs(upper - upper.mean()).argmin()
+    logs = np.array([_trimmed_mean_ratio(row, counts[typical]) for row in counts])
+    return totals * np.exp(logs - logs.mean())
+
+
+def _trimmed_mean_ratio(counts: np.ndarray, reference: np.ndarray) -> float:
+    both = (counts > 0) & (reference > 0)
+    if both.sum() < FEWEST_GENES:
+        return 0.0
+    own, other = counts[both] / counts.sum(), reference[both] / reference.sum()
+    ratios = np.log(own / other)
+    kept = _central(ratios, TRIMMED_RATIOS) & _central(own * other, TRIMMED_LEVELS)
+    precisions = 1 / ((1 - own) / counts[both] + (1 - other) / reference[both])
+    return float(np.average(ratios[kept], weights=precisions[kept])) if kept.any() else 0.0
+
+
+def _central(values: np.ndarray, trimmed: float) -> np.ndarray:
+    """Whether each value's rank, the mean one among ties, is clear of both ends."""
+    _, which, ties = np.unique(values, return_inverse=True, return_counts=True)
+    ranks, lowest = (ties.cumsum() - (ties - 1) / 2)[which], int(len(values) * trimmed) + 1
+    return (ranks >= lowest) & (ranks <= len(values) + 1 - lowest)
+
+
+def _lowess(x: np.ndarray, y: np.ndarray, knots: int = 30, rounds: int = 4) -> tuple[np.ndarray, np.ndarray]:
+    """Cleveland's robust local regression, at evenly spaced knots. statsmodels' takes longer to import than to run."""
+    places = np.linspace(x.min(), x.max(), knots)
+    offsets = x - places[:, None]
+    reach = np.quantile(np.abs(offsets), TREND_SPAN, axis=1, keepdims=True) + 1e-9
+    nearness = (1 - np.minimum(np.abs(offsets) / reach, 1) ** 3) ** 3
+    moments = np.stack([nearness, nearness * offsets, nearness * offsets**2])
+    trust = np.ones(len(x))
+    for _ in range(rounds):
+        (total, first, second), (level, slope) = moments @ trust, moments[:2] @ (trust * y)
+        second = second + 1e-9  # a knot whose genes have one mean gets a flat line
+        smooth = (level - slope * first / second) / (total - first**2 / second + 1e-12)
+        errors = y - np.interp(x, places, smooth)
+        trust = (1 - np.minimum(np.abs(errors) / (6 * np.median(np.abs(errors)) + 1e-12), 1) ** 2) ** 2
+    return places, smooth
 
 
 def pseudobulk_test(counts: csr_matrix, contrasts: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    """One-sided p-values (genes, contrasts) from each sample's summed counts. NaN where a side lacks replicates.
+    """One-sided p-values (genes, contrasts) of cells in memory. NaN where a side lacks replicates.
 
-    `samples` has a code for each cell, or -1. The test is paired where samples have cells on both sides.
+    A contrast has 1 for a cell of the group, -1 for one that it is held against, and else 0. `samples` has a code for
+    each cell, or -1.
     """
-    return np.column_stack([_test(counts, contrast, samples) for contrast in contrasts.T])
+    return np.column_stack([_one_sided(counts, contrast, samples) for contrast in contrasts.T])
 
 
-def _test(counts: csr_matrix, contrast: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    rows = np.flatnonzero((contrast != 0) & (samples >= 0))
-    bulks, bulk_of_cell, sizes = np.unique(
-        2 * samples[rows].astype(int) + (contrast[rows] > 0), return_inverse=True, return_counts=True
-    )
-    sample, inside = np.divmod(bulks[sizes >= FEWEST_CELLS], 2)
+def _one_sided(counts: csr_matrix, contrast: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    bulks = np.where((contrast != 0) & (samples >= 0), 2 * samples.astype(int) + (contrast > 0), -1)
+    names, bulk_of_cell, sizes = np.unique(bulks, return_inverse=True, return_counts=True)
+    usable = (names >= 0) & (sizes >= FEWEST_CELLS)
+    sample, inside = np.divmod(names[usable], 2)
     if min(inside.sum(), (1 - inside).sum()) < FEWEST_SAMPLES:
         return np.full(counts.shape[1], np.nan)
-    member = csr_matrix((np.ones(len(rows)), (bulk_of_cell, rows)), shape=(len(bulks), len(contrast)))
-    sums = (member[sizes >= FEWEST_CELLS] @ counts).toarray()
-    if (np.bincount(sample) == 2).sum() >= FEWEST_SAMPLES:
-        baselines = sample[:, None] == np.unique(sample)
-    else:
-        baselines = np.ones((len(sample), 1))
+    sums = np.zeros((len(names), counts.shape[1]), np.float32)
+    add_to_sums(sums, counts, bulk_of_cell)
+    found = differential_expression(sums[usable], Design(inside > 0, sample * are_paired(sample)))
     p_values = np.ones(counts.shape[1])
-    if (expressed := sums.sum(axis=0) >= len(sums)).any():
-        p_values[expressed] = _moderated_t(_log_expression(sums[:, expressed]), np.column_stack([inside, baselines]))
+    p_values[found.genes] = np.where(found.t > 0, found.p_cautious / 2, 1 - found.p_cautious / 2)
     return p_values
-
-
-def _log_expression(sums: np.ndarray) -> np.ndarray:
-    """Log counts at a common depth. Depth is a median ratio, so that a few large genes do not shift all the others."""
-    high = sums[:, sums.sum(axis=0) >= np.quantile(sums.sum(axis=0), 0.75)]
-    log_depths = np.median(np.log(high + 0.5) - np.log(high + 0.5).mean(axis=0), axis=1)
-    # The same offset at every depth, or a gene that no sample has would look higher in the shallow ones.
-    return np.log(sums / np.exp(log_depths - log_depths.min())[:, None] + 0.5)
-
-
-def _moderated_t(values: np.ndarray, design: np.ndarray) -> np.ndarray:
-    """The p-value of the first coefficient, with variances shrunk towards their trend (Smyth 2004; limma-trend)."""
-    inverse = np.linalg.pinv(design)
-    freedom = len(design) - design.shape[1]
-    variances = ((values - design @ (inverse @ values)) ** 2).sum(axis=0) / freedom
-    prior, prior_freedom = _variance_prior(variances, values.mean(axis=0), freedom)
-    shrunk = (freedom * variances + prior_freedom * prior) / (freedom + prior_freedom)
-    return special.stdtr(freedom + prior_freedom, -(inverse[0] @ values) / np.sqrt(shrunk * (inverse[0] ** 2).sum()))
-
-
-def _variance_prior(variances: np.ndarray, means: np.ndarray, freedom: int) -> tuple[np.ndarray, float]:
-    """Each gene's expected variance, and the degrees of freedom that the spread of variances around it allows."""
-
-    def log_bias(degrees: float) -> float:
-        return special.digamma(degrees / 2) - np.log(degrees / 2)
-
-    logs = np.log(np.maximum(variances, 1e-5 * np.median(variances) + 1e-12)) - log_bias(freedom)
-    order, trend = np.argsort(means), np.empty(len(means))
-    trend[order] = uniform_filter1d(logs[order], max(50, len(means) // 20))
-    least, most = 0.1, 50
-    spread = np.var(logs - trend) - special.polygamma(1, freedom / 2)
-    spread = np.clip(spread, special.polygamma(1, most / 2), special.polygamma(1, least / 2))
-    prior_freedom = optimize.brentq(lambda degrees: special.polygamma(1, degrees / 2) - spread, least / 2, 2 * most)
-    return np.exp(trend + log_bias(prior_freedom)), prior_freedom

@@ -1,0 +1,133 @@
+"""The genes that respond in each type, from one pass over the counts."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from anndata.utils import make_index_unique
+
+from denota.analysis.contrast.results import SIGNIFICANT
+from denota.analysis.contrast.study import Study
+from denota.analysis.linear_models import adjusted
+from denota.analysis.pseudobulk import FEWEST_CELLS, add_to_sums, differential_expression
+from denota.annotation.prediction import UNKNOWN
+from denota.cells.cells import Cells
+from denota.errors import listing
+from denota.progress import track
+
+PATTERNS = ("all", "some", "one")
+STATISTICS = ("log2_fold", "p", "p_adj", "t", "log2_cpm", "p_cautious")
+ELSEWHERE = 0.5
+"""A gene responds in one type alone if its fold in each other is under this share of that type's, on the log scale.
+Otherwise the others may only lack the cells to show it."""
+
+
+def sum_counts(cells: Cells, study: Study, labels: pd.Categorical, progress: bool) -> tuple[AnnData, np.ndarray]:
+    """The pseudobulks that have enough cells, type by type, and the unit of each."""
+    units = len(study.units)
+    codes = np.where(study.unit_of_cell >= 0, labels.codes.astype(int) * units + study.unit_of_cell, -1)
+    found, sizes = np.unique(codes[codes >= 0], return_counts=True)
+    found, sizes = found[sizes >= FEWEST_CELLS], sizes[sizes >= FEWEST_CELLS]
+    # Cells that take no part go to a spare last row, which is quicker than taking them out of each block.
+    bulks = np.where(np.isin(codes, found), np.searchsorted(found, codes), len(found))
+    sums = np.zeros((len(found) + 1, cells.n_genes), np.uint32 if cells.values == "whole" else np.float32)
+    for rows, block in track(cells.blocks(), "Summing", total=len(cells.ranges()), show=progress):
+        if sums.dtype.kind == "u":  # only a sample of the cells was seen to be whole
+            np.rint(block.data, out=block.data)
+        add_to_sums(sums, block, bulks[rows.start : rows.stop])
+
+    label, unit = np.divmod(found, units)
+    obs = study.units.iloc[unit].assign(cells=sizes)
+    obs.insert(0, "label", pd.Categorical.from_codes(label, labels.categories))
+    for name, values in study.covariates.items():
+        obs[f"{name}_covariate" if name in obs else name] = values.array[unit]
+    names = [" | ".join(parts) for parts in zip(obs["label"], obs["sample"], obs["condition"], strict=True)]
+    return AnnData(sums[:-1], obs.set_axis(names), pd.DataFrame(index=_distinct(cells.gene_names))), unit
+
+
+def _distinct(names: pd.Index) -> pd.Index:
+    """Repeated symbols numbered as AnnData numbers them, since a ranked list needs each name once."""
+    return make_index_unique(pd.Index(names, dtype=object).rename(None))
+
+
+def gene_tables(
+    bulks: AnnData, units: np.ndarray, study: Study, sizes: pd.Series, has_p_values: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table of genes and that of types. `sizes` has the cells of each type."""
+    parts, summaries, codes = [], [], bulks.obs["label"].cat.codes.to_numpy()
+    for label, size in sizes.items():
+        rows = slice(*np.searchsorted(codes, bulks.obs["label"].cat.categories.get_loc(label) + np.arange(2)))
+        inside = study.inside[units[rows]]
+        sides = {"samples_a": int(inside.sum()), "samples_b": int((~inside).sum())}
+        summary = {"label": label, "cells": size, **sides, "paired": False, "genes": 0}
+        if label == UNKNOWN:
+            note = "it is no one type"
+        elif not all(sides.values()):
+            note = f"a condition has no sample with {FEWEST_CELLS} of its cells"
+        else:
+            model = study.model(units[rows])
+            test = differential_expression(bulks.X[rows], model.design)
+            part = pd.DataFrame(vars(test)).rename(columns={"genes": "gene"}).assign(label=label)
+            if model.flaw or not has_p_values:
+                part[["t", "p", "p_cautious"]] = np.nan
+            parts.append(part.iloc[np.lexsort([-part["log2_fold"].abs(), part["p"]])])
+            summary |= {"paired": model.paired, "genes": len(part)}
+            note = model.flaw if len(part) else "it has too few counts"
+        summaries.append(summary | {"note": note})
+
+    genes = _joined(parts, bulks.var_names)
+    types, found = pd.DataFrame(summaries), genes[genes["p_adj"] < SIGNIFICANT]
+    for name, side in {"up": found["log2_fold"] > 0, "down": found["log2_fold"] < 0}.items():
+        types.insert(
+            types.shape[1] - 1, name, found["label"][side].value_counts().reindex(sizes.index, fill_value=0).array
+        )
+    return genes, types
+
+
+def _joined(parts: list[pd.DataFrame], names: pd.Index) -> pd.DataFrame:
+    if not parts:
+        return pd.DataFrame({"label": [], "gene": []}, dtype=object).reindex(columns=["label", "gene", *STATISTICS])
+    genes = pd.concat(parts, ignore_index=True)
+    # Adjusted within types alone, a study of many types would nearly always find something. Adjusted over all alone,
+    # a type that does not respond would gain false genes from those that do.
+    within = np.concatenate([adjusted(part["p_cautious"].to_numpy()) for part in parts])
+    genes["p_adj"] = np.maximum(within, adjusted(genes["p_cautious"].to_numpy()))
+    return genes.assign(gene=names.to_numpy()[genes["gene"]])[["label", "gene", *STATISTICS]]
+
+
+def responses(genes: pd.DataFrame) -> pd.DataFrame:
+    """For each gene that responds somewhere, whether it does so in all types, in some or in one."""
+    tested = genes[genes["p"].notna()]
+    n_types = tested["label"].nunique()
+    tested = tested[tested["gene"].isin(tested.loc[tested["p_adj"] < SIGNIFICANT, "gene"])]
+    is_found = tested["p_adj"] < SIGNIFICANT
+    table = (
+        tested[is_found]
+        .groupby("gene")
+        .agg(
+            responding=("p", "size"),
+            labels=("label", "; ".join),
+            log2_fold=("log2_fold", "mean"),
+            p_adj=("p_adj", "min"),
+        )
+    )
+    table.insert(0, "tested", tested["gene"].value_counts().reindex(table.index))
+    # Each type's fold, as a share of the mean fold of those that respond.
+    relative = tested["log2_fold"] / table["log2_fold"].reindex(tested["gene"]).to_numpy()
+    one_way = relative.groupby(tested["gene"]).min().reindex(table.index) > 0
+    elsewhere = relative.where(~is_found, 0).groupby(tested["gene"]).max().reindex(table.index)
+    in_all = one_way & (table["responding"] > max(1, n_types / 2))
+    in_one = (table["responding"] == 1) & (elsewhere < ELSEWHERE)
+    table.insert(0, "pattern", pd.Categorical(np.select([in_all, in_one], ["all", "one"], "some"), PATTERNS))
+    return table.sort_values(["pattern", "responding", "p_adj"], ascending=[True, False, True]).reset_index()
+
+
+def type_warnings(types: pd.DataFrame, said: Iterable[str]) -> list[str]:
+    """Name each type that has no genes or no p-values, for any reason other than those `said` of the whole study."""
+    lacking = types[~types["note"].isin(["", *said])]
+    return [
+        f"Genes have {'effects but no p-values' if some else 'not been compared'} in {listing(rows['label'], 60)}: "
+        f"{f'among samples with {FEWEST_CELLS} of its cells, ' if some else ''}{note}."
+        for (some, note), rows in lacking.groupby([lacking["genes"] > 0, "note"])
+    ]
