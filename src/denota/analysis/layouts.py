@@ -8,10 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils.extmath import randomized_svd
 
 from denota.analysis.graph import nearest
+from denota.analysis.umap import optimise, place_among
 from denota.annotation.sampling import queue_places
 from denota.errors import DenotaError, listing
 
 FEWEST_CELLS = 10
+MOST_DIMENSIONS = 50
+MOST_LANDMARKS = 20_000
+"""Among this many, a state of one cell in a thousand has enough for an island of its own."""
 
 
 def sample_keeping_rare(groups: ArrayLike, limit: int, seed: int, least: int = 15) -> np.ndarray:
@@ -23,7 +27,7 @@ def sample_keeping_rare(groups: ArrayLike, limit: int, seed: int, least: int = 1
     return np.sort(np.argsort(np.minimum(queue_places(codes, rng), least) + rng.random(len(codes)))[:limit])
 
 
-def leading_components(points: np.ndarray, count: int = 50) -> np.ndarray:
+def leading_components(points: np.ndarray, count: int = MOST_DIMENSIONS) -> np.ndarray:
     """The scores of the first principal components."""
     centred = np.asarray(points, np.float64) - np.mean(points, axis=0)
     left, lengths, _ = randomized_svd(centred, min(count, *centred.shape), n_iter=3, random_state=0)
@@ -54,14 +58,9 @@ def tsne(points: np.ndarray, seed: int) -> np.ndarray:
 
 
 def umap(points: np.ndarray, seed: int) -> np.ndarray:
-    """scanpy's UMAP. On first use numba compiles it, which takes longer than a whole report may."""
-    import scanpy
-
-    cells = scanpy.AnnData(obs=pd.DataFrame(index=np.arange(len(points)).astype(str)))
-    cells.obsm["points"] = leading_components(points)
-    scanpy.pp.neighbors(cells, min(15, len(points) - 1), use_rep="points", transformer="sklearn", random_state=seed)
-    scanpy.tl.umap(cells, random_state=seed)
-    return cells.obsm["X_umap"]
+    """UMAP with 15 neighbours, started from the principal components."""
+    points = leading_components(points) if points.shape[1] > MOST_DIMENSIONS else np.asarray(points)
+    return optimise(points, pca(points, seed), seed)
 
 
 LAYOUTS: dict[str, tuple[str, Callable[[np.ndarray, int], np.ndarray]]] = {
@@ -81,3 +80,14 @@ def lay_out(points: np.ndarray, layout: str, seed: int) -> tuple[str, np.ndarray
     """The name of the layout used, and each cell's place in it. A handful of cells gets PCA."""
     name, method = LAYOUTS[check_layout(layout) if len(points) >= FEWEST_CELLS else "pca"]
     return name, method(points, seed)
+
+
+def map_every_cell(points: np.ndarray, groups: ArrayLike, seed: int) -> np.ndarray:
+    """A UMAP (cells, 2) of any number of cells. A sample that keeps rare `groups` is laid out, and places the rest."""
+    rows = sample_keeping_rare(groups, MOST_LANDMARKS, seed)
+    laid_out = lay_out(points[rows], "umap", seed)[1].astype(np.float32)
+    if len(rows) == len(points):
+        return laid_out
+    places = place_among(points, points[rows], laid_out)
+    places[rows] = laid_out
+    return places
