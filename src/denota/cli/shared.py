@@ -15,6 +15,7 @@ Reading = Annotated[
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 Device = Annotated[str, Parameter(help="auto (CUDA where there is one), cpu, cuda, cuda:N or mps.")]
 Scheduler = Annotated[str | None, Parameter(help="The address of a dask scheduler whose workers share the blocks.")]
+Sheet = Annotated[Path | None, Parameter(help="A table with a row for each sample. Its columns become cell metadata.")]
 Force = Annotated[bool, Parameter(help="Replace the output of an earlier run.")]
 NoReport = Annotated[bool, Parameter(help="Write no report.html and no figures.")]
 Assignments = Annotated[list[str] | None, Parameter(name="--set", help="A setting of the method, as NAME=VALUE.")]

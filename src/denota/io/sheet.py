@@ -52,7 +52,7 @@ def join_sheet(cells: Cells, sheet: Sheet | None, sample: object = None) -> Join
     name = "the sheet" if isinstance(sheet, pd.DataFrame) else str(sheet)
     candidates = dict(_sample_columns(cells, sample))
     table = _from_frame(sheet) if isinstance(sheet, pd.DataFrame) else _from_file(sheet, candidates)
-    key, heading = _keys(table, candidates, name, cells.name)
+    key, heading = _keys(table, candidates, sample, name, cells.name)
     samples = candidates[key]
     if samples.isna().any():
         raise DenotaError(
@@ -148,10 +148,12 @@ def _texts(column: pd.Series) -> list[str]:
 
 
 def _keys(
-    table: pd.DataFrame, candidates: dict[str | None, pd.Categorical], name: str, data: str
+    table: pd.DataFrame, candidates: dict[str | None, pd.Categorical], sample: object, name: str, data: str
 ) -> tuple[str | None, str]:
     """The column of the data and the column of the sheet that hold the same samples' names."""
     distinct = table.drop_duplicates()
+    if "sample" in candidates and (headed := [heading for heading in table if heading_key(heading) == "sample"]):
+        distinct = distinct[headed]  # so that misspelt names are an error, and no other column stands in for them
     names = {heading: [_loose(text) for text in _texts(column) if text] for heading, column in distinct.items()}
     ranked = []
     for place, (key, samples) in enumerate(candidates.items()):
@@ -160,7 +162,7 @@ def _keys(
             shared = own.intersection(given)
             alike, of_samples = heading_key(heading) == heading_key(key), _is_heading([heading])
             # Numbers are also those of clusters and of ages, so they name samples only where a heading says so.
-            numbered = place == 0 and (of_samples or heading == table.columns[0])
+            numbered = key in (sample, "sample") and (of_samples or heading == table.columns[0])
             if shared and (alike or numbered or not all(map(str.isdigit, shared))):
                 tells_rows_apart = len(set(given)) > len(given) / 2 and (of_samples or len(set(given)) == len(given))
                 evidence = (tells_rows_apart, len(shared), -place, alike, of_samples, -table.columns.get_loc(heading))
@@ -200,7 +202,7 @@ def _rows(column: pd.Series, samples: pd.Index, name: str, data: str) -> np.ndar
 def _typed(column: pd.Series, name: str, lines: list[str]) -> pd.Categorical | np.ndarray:
     """Numbers where a column has nothing else, and otherwise groups. A choice about spelling is added to `lines`."""
     if column.dtype.kind in "iuf":
-        return column.to_numpy(float if column.hasnans else None, na_value=np.nan)
+        return column.to_numpy(float, na_value=np.nan) if column.hasnans else np.array(column.tolist())
     if isinstance(column.dtype, pd.CategoricalDtype):
         return as_groups(column)
     texts = pd.Series([None if text.lower() in _MISSING else text for text in _texts(column)], dtype=object)

@@ -8,7 +8,7 @@ from denota.analysis.compare.components import find_components
 from denota.analysis.compare.markers import Grouping
 from denota.analysis.compare.significance import cell_test, cross_fitted_test
 from denota.analysis.graph import leiden, neighbour_graph
-from denota.analysis.pseudobulk import pseudobulk_test
+from denota.analysis.pseudobulk import library_sizes, pseudobulk_test
 from denota.cells.arithmetic import scaled
 
 GENES = 400
@@ -106,7 +106,7 @@ def test_many_donors_give_the_p_values_of_a_t_test():
     counts, donor = donors(np.random.default_rng(0), 40, effect=1)
     counts = counts[:, PROFILE > 0.5]
     sums = np.stack([counts[donor == one].sum(axis=0).A1 for one in range(40)])
-    logs = np.log((sums + 0.5) / sums.sum(axis=1, keepdims=True))
+    logs = np.log((sums + 0.5) / library_sizes(sums)[:, None])
     expected = stats.ttest_ind(logs[:20], logs[20:], alternative="greater").pvalue
     assert_allclose(pseudobulk_test(counts, against_the_rest(donor < 20), donor).ravel(), expected, atol=0.15)
 

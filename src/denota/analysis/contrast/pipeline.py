@@ -161,8 +161,9 @@ def _methods(described: str) -> str:
         f"{described} For each cell type, observed counts were summed over each sample's cells in each condition, "
         f"where there were at least {FEWEST_CELLS}. Genes with enough counts were normalised by TMM (Robinson and "
         "Oshlack 2010) and tested by a moderated t-test (Smyth 2004) with voom precision weights (Law et al. 2014). "
-        f"To guard against hypervariable genes, each was also tested with at most {CAUTIOUS_PRIOR_FREEDOM} prior degrees "
-        "of freedom. The larger p-value was adjusted by the Benjamini-Hochberg method within each type and over all "
-        "types, and the larger result kept. The types' shares of each sample were logit-transformed and tested by a precision-weighted "
-        "moderated t-test with the same design, after Phipson et al. (2022), and adjusted over the types."
+        f"To guard against hypervariable genes, each was also tested with at most {CAUTIOUS_PRIOR_FREEDOM} prior "
+        "degrees of freedom. The larger p-value was adjusted by the Benjamini-Hochberg method within each type and "
+        "over all types, and the larger result was kept. The types' shares of each sample were logit-transformed and "
+        "tested by a precision-weighted moderated t-test with the same design, after Phipson et al. (2022), and "
+        "adjusted over the types."
     )

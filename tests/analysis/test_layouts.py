@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from sklearn.manifold import trustworthiness
+
+from denota.analysis import layouts
+from denota.analysis.graph import nearest
+
+
+def islands(cells, shares):
+    rng = np.random.default_rng(0)
+    groups = rng.choice(len(shares), cells, p=shares)
+    return (rng.normal(0, 3, (len(shares), 12))[groups] + rng.normal(size=(cells, 12))).astype(np.float32), groups
+
+
+def purity(places, groups):
+    return groups[nearest(places, 5)[1]] == groups[:, None]
+
+
+@pytest.mark.parametrize("layout", ["umap", "tsne"])
+def test_a_layout_keeps_types_apart(layout):
+    points, groups = islands(200, [0.5, 0.3, 0.2])
+    assert purity(layouts.lay_out(points, layout, 0)[1], groups).mean() > 0.99
+
+
+def test_umap_unrolls_a_sheet_and_repeats_with_its_seed():
+    along, across = np.random.default_rng(0).uniform(0, 1, (2, 600))
+    points = np.column_stack([np.cos(5 * along), np.sin(5 * along), 2 * across])
+    places = layouts.umap(points, 0)
+    assert trustworthiness(points, places) > 0.99 > trustworthiness(points, layouts.pca(points, 0))
+    np.testing.assert_array_equal(places, layouts.umap(points, 0))
+
+
+def test_cells_beyond_the_landmarks_join_their_own_state_though_no_label_names_it(monkeypatch):
+    monkeypatch.setattr(layouts, "MOST_LANDMARKS", 1000)
+    points, states = islands(5000, [0.6, 0.37, 0.03])
+    places = layouts.map_every_cell(points, np.zeros(5000), 0)
+    assert purity(places, states)[states == 2].mean() > 0.98
+
+
+@pytest.mark.parametrize("cells", [1, 12, 60])
+def test_identical_cells_get_finite_places(cells, monkeypatch):
+    monkeypatch.setattr(layouts, "MOST_LANDMARKS", 30)
+    assert np.isfinite(layouts.map_every_cell(np.ones((cells, 4), np.float32), np.zeros(cells), 0)).all()
