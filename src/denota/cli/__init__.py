@@ -1,18 +1,22 @@
 """The `denota` command: arguments and exit statuses. A command imports its workflow only when it runs."""
 
 import gc
+import io
 import math
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
+from typing import Annotated, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
+from denota import progress
 from denota.errors import DenotaError, as_flags
 from denota.version import __version__
+from denota.workflows import CheckFailed
 
 app = App(
     name="denota",
@@ -32,26 +36,53 @@ COMMANDS = {
     "compare": "Compare clusters and markers before and after denoising.",
     "evaluate": "Measure how accurate each method is on labelled data.",
 }
+PRINT_THEIR_RESULT = ("inspect", "models")
+"""The commands whose standard output --quiet leaves alone."""
 for name, summary in COMMANDS.items():
     app.command(f"denota.cli.{name}:{name}", name=name, help=summary)
+
+
+@app.meta.default
+def _launch(
+    *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+    quiet: Annotated[bool, Parameter(negative=(), help="Print only warnings and errors.")] = False,
+) -> None:
+    with ExitStack() as silence:
+        if quiet:
+            silence.enter_context(progress.quiet())
+            if tokens and tokens[0] not in PRINT_THEIR_RESULT:
+                silence.enter_context(redirect_stdout(io.StringIO()))
+        app(tokens, exit_on_error=False, print_error=False)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake gives one message and exit status 2."""
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        app.meta(arguments, exit_on_error=False, print_error=False)
     except (DenotaError, CycloptsError, OSError) as error:
-        print(f"Error: {as_flags(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        _exit(2, f"Error: {error}")
+    except CheckFailed as failure:
+        _exit(3, f"Error: {failure}")
     except KeyboardInterrupt:
-        print("Interrupted. Whatever was complete was kept, and nothing else.", file=sys.stderr)
-        sys.exit(130)
+        _exit(130, "Interrupted. Whatever was complete was kept, and nothing else.")
+
+
+def _exit(status: int, message: str) -> NoReturn:
+    with suppress(OSError):  # after a hangup there is no terminal
+        print(as_flags(message), file=sys.stderr)
+    sys.exit(status)
 
 
 def run() -> None:
     """`main`, as a process of its own."""
-    # A scheduler ends a job with SIGTERM, and unfinished output should go as it does after Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # After a scheduler's SIGTERM or a closed terminal's SIGHUP, unfinished output should go as it does after Ctrl-C.
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, signal.default_int_handler)
+    # A console need not have every letter of a type's name. On stderr Python does this already.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     _respect_cpu_quota()
     # By default torch's threads spin for milliseconds, on a core that the thread they wait for may need.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from denota.annotation import metrics
 from denota.io.output.anndata_copy import write_copy
-from denota.io.output.atomic import check_output, staging
+from denota.io.output.atomic import staging
+from denota.io.output.guards import check_output
 from denota.io.reading import open_cells
 from denota.workflows.annotate import annotate
 from denota.workflows.compare import compare
@@ -20,7 +21,7 @@ def demo(folder: Path, *, report: bool = True, force: bool = False) -> None:
     reference, query, model = folder / "reference.h5ad", folder / "query.h5ad", folder / "pancreas.denota"
     denoised, annotated, compared = folder / "denoised.h5ad", folder / "annotated", folder / "compared"
     for path in (reference, query):
-        check_output(path, inputs=[], force=force)
+        check_output(path, "demo", inputs=[], force=force)
     with as_file(files("denota") / "data" / "baron_pancreas.h5ad") as example, staging(folder) as stage:
         cells = open_cells(example)
         donated = (cells.obs["donor"] == REFERENCE_DONOR).to_numpy()

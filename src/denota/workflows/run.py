@@ -1,19 +1,21 @@
 """What every command shares: guarded outputs, lines for the user, and run.json."""
 
 import json
-import shutil
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from denota.errors import as_flags
-from denota.io.output.atomic import check_output, recorded_outputs, staging
+from denota.errors import DenotaError, as_flags
+from denota.io.output.atomic import claim, hidden_folder, lack_of_space, replace_all, staging
+from denota.io.output.guards import FIGURES, RECORD, REPORT, EarlierRun, check_output
+from denota.progress import say
 from denota.version import __version__
 
 if TYPE_CHECKING:
@@ -37,9 +39,9 @@ class Run:
     names: Sequence[str] = ()
     """Every entry that the command may write in a folder, with any options."""
     beside: Sequence[str] = ()
-    """Where the output is one file: what else may be written next to it, as `<stem>.<name>`."""
+    """Where the output is one file: what else may be written next to it, as `<prefix><name>`."""
     extra_outputs: Sequence[Path] = ()
-    """Other files that the command writes, such as a saved model."""
+    """Other files that the command writes, such as a saved model. Write each to `staged(path)`."""
     decisions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     results: dict[str, Any] = field(default_factory=dict)
@@ -47,46 +49,130 @@ class Run:
     def __post_init__(self) -> None:
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
         self.folder = self.output if self.names else self.output.parent
-        self.prefix = "" if self.names else f"{self.output.stem}."
-        self._record = self.folder / f"{self.prefix}run.json"
-        self._report = [self.folder / f"{self.prefix}{name}" for name in ("report.html", "report_figures")]
-        results = [*(self.names or [self.output.name]), *(self.prefix + name for name in self.beside)]
+        self._inputs = [path.resolve() for path in self.inputs]
         self._written: list[str] = []
-        self._results = [self.folder / name for name in results]
-        for path in [*self._results, self._record, *self._report, *self.extra_outputs]:
-            check_output(path, inputs=self.inputs, force=self.force)
+        self._staged: dict[Path, Path] = {}
+        self._page: Callable[[], Page] | None = None
+        self.prefix = self._choose_prefix()
+        """What the names of run.json, the report and the files `beside` the output begin with."""
+        self._check(self._destinations())
+        self._found = {path: _stamp(path) for path in self._keystones()}
 
     def decide(self, lines: Iterable[str]) -> None:
         """Print and record choices made about the inputs."""
-        self._tell(lines, self.decisions, "")
+        for line in _add_new(lines, self.decisions):
+            say(line)
 
     def warn(self, lines: Iterable[str]) -> None:
         """Print and record reasons to distrust the result."""
-        self._tell(lines, self.warnings, "Warning: ")
+        for line in _add_new(lines, self.warnings):
+            print(f"Warning: {line}", file=sys.stderr)
 
-    def _tell(self, lines: Iterable[str], told: list[str], prefix: str) -> None:
-        for line in map(as_flags, lines):
-            if line not in told:
-                told.append(line)
-                print(prefix + line, file=sys.stderr)
+    def staged(self, path: Path) -> Path:
+        """Where to write one of the `extra_outputs`, inside `writing`."""
+        return self._staged[path]
+
+    def report(self, page: "Callable[[], Page] | Page") -> None:
+        """Inside `writing`: have `page` called when the results are complete, for report.html and its figures."""
+        if callable(page):
+            self._page = page
+            return
+        with staging(self.folder) as stage:
+            page.write(stage / self._named(REPORT).name, stage / self._named(FIGURES).name, self.record())
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """The folder in which to write the results. Enter it before slow work: that proves that it can be written."""
-        earlier = recorded_outputs(self._record)
-        with staging(self.folder) as stage:
-            yield stage
-            self._written = sorted(entry.name for entry in stage.iterdir())
-            (stage / self._record.name).write_text(json.dumps(self.record(), indent=2, default=str))
-        # What an earlier run left and this one did not replace would pass for part of this result.
-        stale = [path for path in self._results if path.name in earlier and path.name not in self._written]
-        for path in [*stale, *(self._report if earlier else [])]:
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+        """The folder in which to write the results. When the block ends, all outputs are replaced, or none.
 
-    def report(self, page: "Page") -> None:
-        """Write report.html and its figures."""
-        with staging(self.folder) as stage:
-            page.write(stage / self._report[0].name, stage / self._report[1].name, self.record())
+        Enter it before slow work: that proves that the output can be written, and keeps other runs from it.
+        """
+        with ExitStack() as held:
+            stage = held.enter_context(hidden_folder(self.folder))
+            for path in self.extra_outputs:
+                self._staged[path] = held.enter_context(hidden_folder(path.parent)) / path.name
+            self._claim(held)
+            yield stage
+            fault = self._draw_report(stage)
+            self._commit(stage)
+        if fault is not None:
+            raise fault
+
+    def _named(self, name: str) -> Path:
+        return self.folder / f"{self.prefix}{name}"
+
+    def _choose_prefix(self) -> str:
+        """The output's stem, or its whole name where the stem is another output's, as for x.denota and x.h5ad."""
+        if self.names:
+            return ""
+        stem, whole = f"{self.output.stem}.", f"{self.output.name}."
+        earlier = EarlierRun.read(self.folder / f"{stem}{RECORD}")
+        taken = earlier is not None and self.output.name not in earlier.outputs
+        return whole if taken or (self.folder / f"{whole}{RECORD}").exists() else stem
+
+    def _destinations(self) -> list[Path]:
+        results = [self.folder / name for name in self.names or [self.output.name]]
+        return [*results, *map(self._named, (*self.beside, RECORD, REPORT, FIGURES)), *self.extra_outputs]
+
+    def _keystones(self) -> list[Path]:
+        """The files that any rival run would replace."""
+        return [self._named(RECORD) if self.names else self.output, *self.extra_outputs]
+
+    def _check(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            check_output(path, self.command, inputs=self._inputs, force=self.force)
+
+    def _check_no_rival(self) -> None:
+        for path, found in self._found.items():
+            if _stamp(path) not in (found, None):
+                raise DenotaError(f"{path} was written after this run began, and is kept. Choose another output.")
+
+    def _claim(self, held: ExitStack) -> None:
+        for path in self._keystones():
+            if not held.enter_context(claim(path)):
+                name = path if path in self.extra_outputs else self.output
+                raise DenotaError(f"Another run is writing {name}. Wait for it, or choose another output.")
+        self._check_no_rival()
+        if self.names:
+            return
+        has_stem = held.enter_context(claim(self.folder / f"{self.output.stem}.{RECORD}"))
+        self.prefix = self._choose_prefix() if has_stem else f"{self.output.name}."
+        self._check(self._destinations())
+        if self.prefix != f"{self.output.stem}.":
+            say(f"Another output has the stem {self.output.stem!r}, so the files beside this one are {self.prefix}*.")
+
+    def _draw_report(self, stage: Path) -> Exception | None:
+        """Gives a fault in the drawing itself, which must not cost the user results that may have taken hours."""
+        if self._page is None:
+            return None
+        with TemporaryDirectory(dir=stage) as name:
+            draft = Path(name)
+            try:
+                self._page().write(draft / self._named(REPORT).name, draft / self._named(FIGURES).name, self.record())
+            except Exception as error:
+                if lack_of_space(error):
+                    raise
+                self.warn(["The report could not be drawn. The other results are complete."])
+                return error
+            for entry in list(draft.iterdir()):
+                entry.replace(stage / entry.name)
+        return None
+
+    def _commit(self, stage: Path) -> None:
+        record = self._named(RECORD)
+        staged = {self.folder / entry.name: entry for entry in sorted(stage.iterdir())}
+        staged |= {path: entry for path, entry in self._staged.items() if entry.exists()}
+        self._written = sorted(path.name for path in staged if path.parent.samefile(self.folder))
+        staged[record] = stage / record.name
+        staged[record].write_text(json.dumps(self.record(), indent=2, default=str))
+        self._check_no_rival()
+        self._check(staged)
+        # What an earlier run left and this one does not replace would pass for part of this result.
+        stale = []
+        if earlier := EarlierRun.read(record):
+            theirs = [*earlier.outputs, self._named(REPORT).name, self._named(FIGURES).name]
+            unwritten = (path for path in self._destinations() if path not in staged)
+            stale = [path for path in unwritten if path.name in theirs and path not in self.extra_outputs]
+        replace_all(staged, stale)
 
     def record(self) -> dict[str, Any]:
         """The contents of run.json."""
@@ -104,3 +190,16 @@ class Run:
             "results": self.results,
             "libraries": {name: version(name) for name in ("torch", "anndata", "numpy", "scipy", "pandas")},
         }
+
+
+def _add_new(lines: Iterable[str], told: list[str]) -> list[str]:
+    """Add to `told` the lines that it lacks, spelled for the command line, and give those."""
+    known = set(told)
+    new = [line for line in dict.fromkeys(map(as_flags, lines)) if line not in known]
+    told += new
+    return new
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """Changes when `path` is replaced."""
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None

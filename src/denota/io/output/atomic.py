@@ -1,79 +1,130 @@
-"""Outputs that appear whole or not at all, and never in place of an input."""
+"""Outputs that appear together and whole, or not at all."""
 
-import json
+import errno
+import hashlib
 import os
 import shutil
+import signal
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import threading
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from denota.errors import DenotaError
-from denota.io.formats import is_zarr
-from denota.io.formats.matrix_market import in_triplet
+from denota.io.output.guards import is_result as is_result
+
+PARTIAL = ".denota-partial-"
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def recorded_outputs(record: Path) -> list[str]:
-    """The names of the results that a run.json describes."""
+@contextmanager
+def hidden_folder(folder: Path) -> Iterator[Path]:
+    """A new folder inside `folder`. It goes afterwards, and so do any folders made for it that are then empty."""
+    missing = [parent for parent in (folder, *folder.parents) if not parent.exists()]
     try:
-        return list(json.loads(record.read_text())["outputs"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
+        folder.mkdir(parents=True, exist_ok=True)
+        stage = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=folder))
+    except OSError as error:
+        raise DenotaError(f"Cannot write to {folder}: {error.strerror}.") from None
+    try:
+        yield stage
+    except Exception as error:
+        if (cause := lack_of_space(error)) is None:
+            raise
+        raise DenotaError(
+            f"Cannot write to {folder}: {os.strerror(cause)}. Nothing there was changed. Make space, or choose another "
+            "output."
+        ) from error
+    finally:
+        with _uninterrupted():
+            shutil.rmtree(stage, ignore_errors=True)
+            for parent in missing:
+                with suppress(OSError):  # it is not empty
+                    parent.rmdir()
 
 
-def is_result(path: Path) -> bool:
-    """Whether the record of a run says that denota wrote this."""
-    records = list(filter(recorded_outputs, path.parent.glob("*run.json")))
-    if path.name.endswith(("run.json", "report.html", "report_figures")):
-        return bool(records)
-    return any(path.name in recorded_outputs(record) for record in records)
-
-
-def check_output(path: Path, *, inputs: Iterable[Path], force: bool) -> None:
-    """Refuse, before any slow work, an output that would replace an input or an earlier result unasked."""
-    for source in inputs:
-        if _would_harm(path.resolve(), source.resolve()):
-            raise DenotaError(f"Writing {path} would replace the input {source}, or part of it. Choose another output.")
-    if not path.exists():
-        return
-    if path.is_dir() and not path.name.endswith((".zarr", "report_figures")):
-        raise DenotaError(f"{path} is a folder, where a file is to be written. Choose another output.")
-    if not force:
-        raise DenotaError(f"{path} exists. Pass `force=True` to replace it.")
-
-
-def _would_harm(path: Path, source: Path) -> bool:
-    # A triplet may be named by its folder, by any of its files or by their prefix.
-    of_triplet = source.is_dir() or not source.exists() or in_triplet(source)
-    if of_triplet and in_triplet(path) and path.parent == (source if source.is_dir() else source.parent):
-        return True
-    if not path.exists():
-        return path.is_relative_to(source) and is_zarr(source)
-    if source.is_relative_to(path) or (source.exists() and path.samefile(source)):
-        return True
-    # An earlier result in an input folder is not read, unless the folder is named for the sake of that copy.
-    is_copy = path.parent == source and path.suffix in (".h5ad", ".zarr")
-    return path.is_relative_to(source) and (is_copy or not is_result(path))
+def lack_of_space(error: BaseException | None) -> int | None:
+    """The errno of a full disk that led to `error`. Libraries often fail again, in other ways, as they close a file."""
+    while error is not None and not isinstance(error, DenotaError):
+        if isinstance(error, OSError) and error.errno in _NO_SPACE:
+            return error.errno
+        error = error.__context__
+    return None
 
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """A hidden folder whose entries move into `folder` once the block has finished without error."""
-    missing = [parent for parent in (folder, *folder.parents) if not parent.exists()]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(prefix=".denota-partial-", dir=folder))
-    except OSError as error:
-        raise DenotaError(f"Cannot write to {folder}: {error.strerror}.") from None
-    try:
+    with hidden_folder(folder) as stage:
         yield stage
-        # run.json goes last: where it stands, the files that it describes are complete.
-        for entry in sorted(stage.iterdir(), key=lambda entry: entry.name.endswith("run.json")):
-            if entry.is_dir() and (folder / entry.name).is_dir():
-                (folder / entry.name).replace(stage / f"{entry.name}.replaced")
-            entry.replace(folder / entry.name)
+        entries = list(stage.iterdir())
+        if len(entries) == 1 and entries[0].is_file():  # in one step, so that the file is never absent
+            entries[0].replace(folder / entries[0].name)
+        else:
+            replace_all({folder / entry.name: entry for entry in entries})
+
+
+def replace_all(staged: Mapping[Path, Path], stale: Sequence[Path] = ()) -> None:
+    """Move each staged entry to its destination, and remove what is `stale`. If any step fails, all are undone.
+
+    The last destination is the first to go and the last to come, so wherever it stands, the others belong with it.
+    """
+    old = [path for path in [*reversed(list(staged)), *stale] if os.path.lexists(path)]
+    aside = {path: path.with_name(f".denota-replaced-{uuid.uuid4().hex[:8]}-{path.name[-100:]}") for path in old}
+    moves = [(path, path, hidden) for path, hidden in aside.items()]
+    moves += [(path, entry, path) for path, entry in staged.items()]
+    with _uninterrupted():
+        with ExitStack() as undo:
+            for path, source, target in moves:
+                try:
+                    source.replace(target)
+                except OSError as error:
+                    raise DenotaError(
+                        f"Cannot replace {path}: {error.strerror}. No output was changed. If another program has it "
+                        "open, close it there."
+                    ) from None
+                undo.callback(target.replace, source)
+            undo.pop_all()
+        for path in aside.values():
+            with suppress(OSError):  # the new results stand, and a hidden leftover is no reason to call them a failure
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[bool]:
+    """Whether this run has `path` to itself, until the block ends or the process dies. Its folder must exist."""
+    from filelock import FileLock, Timeout
+
+    name = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
+    file = path.with_name(f"{PARTIAL}{name}.lock")
+    lock = FileLock(file, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        yield False
+        return
+    except (NotImplementedError, OSError):
+        pass  # some cluster file systems have no locks, and a rival is then found when the results move into place
+    try:
+        yield True
     finally:
-        shutil.rmtree(stage, ignore_errors=True)
-        for parent in missing:
-            if not os.listdir(parent):  # noqa: PTH208
-                parent.rmdir()
+        with suppress(OSError):
+            file.unlink()
+        lock.release()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C and its kin until the block has ended."""
+    held: list[int] = []
+    with ExitStack() as restore:
+        for number in STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ():
+            if (handler := signal.getsignal(number)) is not None:
+                signal.signal(number, lambda arrived, frame: held.append(arrived))
+                restore.callback(signal.signal, number, handler)
+        yield
+    if held:
+        signal.raise_signal(held[0])
