@@ -58,9 +58,9 @@ class Markers:
 
     weights: np.ndarray
     """How much a gene speaks for a type."""
-    means: np.ndarray
-    """Its mean share of a cell's counts."""
-    detected: np.ndarray
+    means: np.ndarray | None = None
+    """Its mean share of a cell's counts, for a model that has seen reference cells."""
+    detected: np.ndarray | None = None
     """The share of cells that have it."""
 
     def top(self, count: int, found: np.ndarray | bool = True) -> np.ndarray:
@@ -77,6 +77,8 @@ class Block:
     """Each cell's sum over all the query's genes, not only the model's."""
     samples: np.ndarray | None = None
     """Each cell's sample, numbered from 0; None where the query is one sample."""
+    all_genes: csr_matrix | None = None
+    """The same cells over the query's own genes, which are the same in the sample and in every block."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,3 +175,7 @@ class Method:
     markers: Callable[[Arrays], Markers] | None = None
     facts: Callable[[Arrays], dict[str, Any]] = lambda arrays: {}
     """What `denota inspect` adds about a model of this method."""
+    gene_notes: Callable[[Arrays, list[str], list[str], np.ndarray], tuple[list[str], list[str]]] | None = None
+    """From the arrays, types, genes and the genes found: decisions and warnings, in place of the usual ones."""
+    view: Callable[[Cells], Cells] = lambda cells: cells
+    """How the method reads each of a query's files, before they are joined. It may add genes after the file's own."""
