@@ -1,0 +1,1 @@
+"""Cell types and their relations: the hierarchy, the Cell Ontology, and names across references."""
