@@ -1,28 +1,36 @@
 """A real scheduler and two worker processes, on loopback, give what one process gives."""
 
 import os
+import pickle
 import signal
+import threading
 from pathlib import Path
 
 import anndata
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose
 from simulated import simulate
 
 import denota
 from denota.cells.cells import BLOCK_ROWS
+from denota.cells.mapping import map_blocks
+from denota.cells.mapping.workers import portable
+from denota.io.reading import open_cells
+from denota.model.runtime import Runtime
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 # Dask closes the sockets of a killed worker in its own time.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+LOOPBACK = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -79,3 +87,61 @@ def test_workers_write_their_own_parts_of_a_store_when_one_is_killed(cli, client
     assert cli(*command, tmp_path / "local.h5ad").status == 0
     spread, local = anndata.read_zarr(tmp_path / "spread.zarr"), anndata.read_h5ad(tmp_path / "local.h5ad")
     assert_allclose(spread.layers["denoised"], local.layers["denoised"], rtol=1e-4, atol=1e-6)
+
+
+def test_a_cluster_without_workers_is_an_error_before_any_training(cli, files, tmp_path):
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster, dask.config.set({"denota.worker-timeout": 0}):
+        result = cli(
+            "denoise", files / "query.h5ad", "-o", tmp_path / "x.h5ad", "--scheduler", cluster.scheduler_address
+        )
+    assert result.status == 2
+    assert "has had no workers" in result.err and "Training" not in result.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_workers_that_keep_dying_give_one_message():
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        pytest.raises(denota.DenotaError, match="keep dying"),
+    ):
+        list(map_blocks(Die(), open_cells(simulate(20)), client=client))
+
+
+def test_a_scheduler_that_goes_away_gives_one_message():
+    with (
+        distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster,
+        distributed.Client(cluster.scheduler_address, timeout=1, set_as_default=False) as client,
+        pytest.raises(denota.DenotaError, match="went away"),
+    ):
+        threading.Timer(0.3, cluster.close).start()
+        list(map_blocks(Die(), open_cells(simulate(20)), client=client))
+
+
+class Die:
+    """Ends the process that unpickles it."""
+
+    def __reduce__(self):
+        return os._exit, (1,)
+
+
+class OnGPU(torch.Tensor):
+    """Stands in for a tensor of a GPU that no machine has: plain pickle cannot carry it."""
+
+    device = torch.device("cuda:99")
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+    def __reduce_ex__(self, protocol):
+        raise RuntimeError("Attempting to deserialize object on a CUDA device")
+
+
+def test_the_job_of_a_caller_with_a_gpu_opens_on_a_worker_without_one(monkeypatch):
+    monkeypatch.setattr(Runtime, "device", OnGPU.device)
+    runtime = Runtime(device_name="cuda:99")
+    assert runtime.accelerator == "cuda:99"
+    packed = portable((torch.arange(3.0).as_subclass(OnGPU), runtime.device, runtime.accelerator))
+    tensor, device, accelerator = pickle.loads(packed)
+    assert (tensor.tolist(), tensor.device.type, device.type, accelerator) == ([0, 1, 2], "cpu", "cpu", None)

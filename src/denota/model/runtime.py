@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from denota.cells.mapping.workers import Accelerator, count_devices
 from denota.errors import DenotaError
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Runtime:
         if self.device_name == "auto":
             return torch.device("cuda" if torch.cuda.is_available() else "cpu")
         kind, _, number = self.device_name.partition(":")
-        count = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+        count = count_devices()
         if kind not in count or not (number or "0").isdigit():
             raise DenotaError(f"`device=` {self.device_name!r} is not one of auto, cpu, cuda, cuda:N and mps.")
         if int(number or 0) >= count[kind]:
@@ -43,7 +44,7 @@ class Runtime:
         """The device, unless it is the CPU. Without NVIDIA's driver this answers before torch's seconds of import."""
         if self.device_name == "cpu" or (self.device_name == "auto" and shutil.which("nvidia-smi") is None):
             return None
-        return None if self.device.type == "cpu" else str(self.device)
+        return None if self.device.type == "cpu" else Accelerator(self.device)
 
     def generator(self) -> "torch.Generator":
         """A freshly seeded generator on the device."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from denota.cells.cells import Cells
 from denota.errors import DenotaError, listing
-from denota.io.output.tables import write_table
+from denota.io.output.tables import cell_names, with_sample, write_table
 
 TENX_FILES = ("matrix.mtx.gz", "features.tsv.gz", "barcodes.tsv.gz")
 MOST_ENTRIES_IN_R = 2**31 - 1
@@ -20,9 +20,7 @@ _ROWS_AT_ONCE = 64
 def write_cell_table(path: Path, cells: Cells, columns: np.ndarray, values: np.ndarray) -> None:
     """A CSV with a row for each cell: `barcode`, `sample` if barcodes repeat, then the genes at `columns`."""
     table = pd.DataFrame(values, cells.obs.index.rename("barcode"), cells.gene_names[columns], copy=False)
-    if not table.index.is_unique and "sample" in cells.obs:
-        table.insert(0, "sample", cells.obs["sample"].array, allow_duplicates=True)
-    write_table(table, path, index=True)
+    write_table(with_sample(table, cells), path, index=True)
 
 
 def check_tenx(cells: Cells, columns: np.ndarray) -> None:
@@ -32,7 +30,7 @@ def check_tenx(cells: Cells, columns: np.ndarray) -> None:
             f"{cells.n_cells:,} cells by {len(columns):,} genes are more than the {MOST_ENTRIES_IN_R:,} values of a "
             "sparse matrix in R. Choose some genes with `genes=`, and keep the model for others with `save_model=`."
         )
-    names = pd.Index([*cells.obs.index, *cells.var.index[columns], *cells.gene_names[columns]]).astype(str)
+    names = pd.Index([*cell_names(cells), *cells.var.index[columns], *cells.gene_names[columns]]).astype(str)
     if len(broken := names[names.str.contains(r"[\t\r\n]")]):
         raise DenotaError(f"A 10x folder cannot hold a name with a tab or a line break: {listing(broken)}.")
 
@@ -42,10 +40,7 @@ def write_tenx(folder: Path, cells: Cells, columns: np.ndarray, blocks: Iterable
     matrix, features, barcodes = (folder / name for name in TENX_FILES)
     genes = zip(cells.var.index[columns], cells.gene_names[columns], strict=True)
     features.write_bytes(_packed("".join(f"{name}\t{symbol}\tGene Expression\n" for name, symbol in genes)))
-    names = cells.obs.index
-    if not names.is_unique and "sample" in cells.obs:  # as Seurat's `merge` names them
-        names = cells.obs["sample"].astype(str) + "_" + names
-    barcodes.write_bytes(_packed("".join(f"{name}\n" for name in names)))
+    barcodes.write_bytes(_packed("".join(f"{name}\n" for name in cell_names(cells))))
     entries = 0
     with matrix.open("wb") as file:
         file.write(_header(len(columns), cells.n_cells, entries))

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.cells.cells import BLOCK_ROWS, Cells
+from denota.cells.mapping.workers import await_result, explaining_failures, portable
 from denota.progress import track
 from denota.threads import own_threads, pool
 
@@ -43,7 +44,8 @@ def map_blocks(
 
 def _on_threads(function: BlockFunction[T], cells: Cells, ranges: list[range]) -> Iterator[tuple[range, T]]:
     with own_threads() as count, pool() as threads:
-        yield from _in_order(lambda rows: threads.submit(_apply, (function, cells), rows), ranges, count)
+        for rows, future in _in_order(lambda rows: threads.submit(_apply, (function, cells), rows), ranges, count):
+            yield rows, future.result()
 
 
 def _on_cluster(
@@ -51,17 +53,19 @@ def _on_cluster(
 ) -> Iterator[tuple[range, T]]:
     # Workers need no cell metadata. The job is a task and not scattered data, so that it outlives a dead worker.
     bare = replace(cells, obs=pd.DataFrame(index=pd.RangeIndex(cells.n_cells)))
-    job = client.submit(pickle.loads, pickle.dumps((function, bare)), pure=False)
-    ahead = 4 * max(4, sum(client.nthreads().values()))
-    return _in_order(lambda rows: client.submit(_apply, job, rows, pure=False), ranges, ahead)
+    with explaining_failures():
+        job = client.submit(pickle.loads, portable((function, bare)), pure=False)
+        ahead = 4 * max(4, sum(client.nthreads().values()))
+        for rows, future in _in_order(lambda rows: client.submit(_apply, job, rows, pure=False), ranges, ahead):
+            yield rows, await_result(future, client)
 
 
 def _in_order(submit: Callable[[range], Any], ranges: list[range], ahead: int) -> Iterator[tuple[range, Any]]:
-    """Results, with few enough blocks submitted `ahead` that finished ones do not pile up."""
+    """Futures, with few enough blocks submitted `ahead` that finished ones do not pile up."""
     pending: deque[Any] = deque(submit(rows) for rows in ranges[:ahead])
     for position, rows in enumerate(ranges):
         pending.extend(submit(later) for later in ranges[position + ahead : position + ahead + 1])
-        yield rows, pending.popleft().result()
+        yield rows, pending.popleft()
 
 
 def _apply(job: tuple[BlockFunction[T], Cells], rows: range) -> T:
