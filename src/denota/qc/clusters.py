@@ -1,0 +1,66 @@
+"""Coarse clusters of a sample of cells, whose mean profiles stand in for its cell types."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from denota.cells.arithmetic import cell_totals, gene_totals, group_means, principal_axes, with_values
+
+GENES = 700
+COMPONENTS = 30
+RANKING_VALUES = 1_000_000
+"""Genes are ranked on enough cells to hold this many counts, since more change the choice little."""
+K_MEANS_ROUNDS = 8
+
+
+def variable_genes(counts: csr_matrix, limit: int = GENES) -> np.ndarray:
+    """The ascending positions of the genes of highest Poisson deviance (Townes et al. 2019)."""
+    if counts.shape[1] <= limit:
+        return np.arange(counts.shape[1])
+    counts = counts[:: 1 + counts.nnz // RANKING_VALUES]
+    totals = gene_totals(counts)
+    shares = counts.data / np.repeat(np.maximum(cell_totals(counts), 1e-9), np.diff(counts.indptr))
+    own = gene_totals(with_values(counts, counts.data * np.log(np.maximum(shares, 1e-12))))
+    deviance = own - totals * np.log(np.maximum(totals, 1e-9) / max(totals.sum(), 1e-9))
+    return np.sort(np.argsort(-deviance, kind="stable")[:limit])
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """Principal components of the square roots of a cell's shares of its library size."""
+
+    axes: np.ndarray
+    centre: np.ndarray
+
+    @classmethod
+    def fit(cls, counts: np.ndarray, depths: np.ndarray) -> Self:
+        roots = np.sqrt(counts / depths[:, None])
+        mean = roots.mean(axis=0)
+        roots -= mean
+        axes = principal_axes(roots, COMPONENTS, rounds=2)
+        return cls(axes, mean @ axes)
+
+    def __call__(self, counts: np.ndarray, depths: np.ndarray) -> np.ndarray:
+        return np.sqrt(counts) @ self.axes / np.sqrt(depths)[:, None] - self.centre
+
+
+def k_means(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A cluster for each point, numbered without gaps. Importing scikit-learn's would take longer than all of qc."""
+    centres, distances = [], np.ones(len(points))
+    while len(centres) < count and distances.any():
+        centres.append(points[rng.choice(len(points), p=distances / distances.sum())])
+        to_newest = np.square(points - centres[-1]).sum(axis=1, dtype=float)
+        distances = to_newest if len(centres) == 1 else np.minimum(distances, to_newest)
+    means = np.array(centres)
+    for _ in range(K_MEANS_ROUNDS):
+        nearest = (points @ means.T - np.square(means).sum(axis=1) / 2).argmax(axis=1)
+        codes = (np.cumsum(np.bincount(nearest) > 0) - 1)[nearest]
+        means = group_means(points, codes, codes.max() + 1)
+    return codes
+
+
+def cluster_sums(counts: csr_matrix | np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The summed counts (clusters, genes)."""
+    return group_means(counts, codes, codes.max() + 1) * np.bincount(codes)[:, None]
