@@ -41,3 +41,35 @@ def with_doublets(adata: AnnData, seed: int) -> tuple[AnnData, np.ndarray]:
     doublets = thinned(adata.X[first[differ]] + adata.X[second[differ]], 0.75, rng)
     counts = vstack([adata.X[singlets], doublets], format="csr")
     return _data(counts, adata), np.arange(counts.shape[0]) >= len(singlets)
+
+
+def with_ambient(adata: AnnData, seed: int) -> tuple[AnnData, AnnData, np.ndarray]:
+    """The clean cells with their types, the same with ambient RNA and without labels, and each one's ambient share."""
+    if "hashing" in adata.obs:
+        adata = adata[adata.obs["hashing"] == "Singlet"]
+    types = adata.obs["cell_type"].astype(str)
+    clean, rng = adata[types.map(types.value_counts()) >= 30].copy(), np.random.default_rng(seed)
+    depths = totals(clean.X, 1)
+    added = rng.poisson(depths * rng.gamma(3, 0.15 / 3, len(depths)))
+    return clean, _data(clean.X + soup(totals(clean.X, 0), added, rng), clean), added / (depths + added)
+
+
+def ambient_scores(clean: AnnData, before: csr_matrix, after: csr_matrix | np.ndarray) -> dict[str, float]:
+    """How much of the error is left, how much of the markers is kept, and the error in genes that all types share."""
+    members = csr_matrix(pd.get_dummies(clean.obs["cell_type"].astype(str)).to_numpy(np.float32).T)
+
+    def levels(values: csr_matrix | np.ndarray) -> np.ndarray:
+        sums = csr_matrix(members @ values).toarray().astype(float)
+        return np.log1p(1e4 * sums / sums.sum(axis=1, keepdims=True))
+
+    truth, before, after = levels(clean.X), levels(before), levels(after)
+    kept = []
+    for row, own in enumerate(truth):
+        markers = np.argsort(np.delete(truth, row, axis=0).max(axis=0) - own)[:10]
+        kept.append(after[row, markers].sum() / own[markers].sum())
+    shared = (truth.min(axis=0) > 0.5) & (np.ptp(truth, axis=0) < 0.7)
+    return {
+        "left": np.square(np.maximum(after - truth, 0)).sum() / np.square(np.maximum(before - truth, 0)).sum(),
+        "markers_kept": min(kept),
+        "shared_error": np.abs(after - truth)[:, shared].mean(),
+    }

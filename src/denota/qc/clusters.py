@@ -13,6 +13,8 @@ COMPONENTS = 30
 RANKING_VALUES = 1_000_000
 """Genes are ranked on enough cells to hold this many counts, since more change the choice little."""
 K_MEANS_ROUNDS = 8
+PRIOR_COUNTS = 100
+"""Molecules of the pooled profile that each cluster's profile gets."""
 
 
 def variable_genes(counts: csr_matrix, limit: int = GENES) -> np.ndarray:
@@ -48,7 +50,8 @@ class Components:
 
 def k_means(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """A cluster for each point, numbered without gaps. Importing scikit-learn's would take longer than all of qc."""
-    centres, distances = [], np.ones(len(points))
+    centres: list[np.ndarray] = []
+    distances = np.ones(len(points))
     while len(centres) < count and distances.any():
         centres.append(points[rng.choice(len(points), p=distances / distances.sum())])
         to_newest = np.square(points - centres[-1]).sum(axis=1, dtype=float)
@@ -64,3 +67,18 @@ def k_means(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndar
 def cluster_sums(counts: csr_matrix | np.ndarray, codes: np.ndarray) -> np.ndarray:
     """The summed counts (clusters, genes)."""
     return group_means(counts, codes, codes.max() + 1) * np.bincount(codes)[:, None]
+
+
+def cluster_cells(counts: csr_matrix, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The variable genes, and a cluster for each cell."""
+    genes, depths = variable_genes(counts), np.maximum(cell_totals(counts), 1)
+    dense = counts[:, genes].toarray()
+    return genes, k_means(Components.fit(dense, depths)(dense, depths), count, rng)
+
+
+def smoothed(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The profile of each row of summed counts, and the pooled profile. No gene is impossible in either."""
+    pooled = sums.sum(axis=0) + 1 / PRIOR_COUNTS
+    pooled /= pooled.sum()
+    profiles = sums + PRIOR_COUNTS * pooled
+    return profiles / profiles.sum(axis=1, keepdims=True), pooled

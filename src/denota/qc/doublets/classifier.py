@@ -36,7 +36,7 @@ class Classifier:
         draws = np.hstack(
             [rng.integers(len(negative), size=(steps, half)), rng.integers(len(negative), len(points), (steps, half))]
         )
-        targets = np.repeat(np.float32([0, 1]), half)[:, None]
+        targets = np.repeat(np.arange(2, dtype=np.float32), half)[:, None]
         noise = INPUT_NOISE * rng.standard_normal((NOISE_ROWS + BATCH, width), np.float32)
         noise[:, -1] = 0
         own = np.repeat(np.eye(NETWORKS, dtype=np.float32), HIDDEN, axis=0)

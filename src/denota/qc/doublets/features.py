@@ -5,12 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from denota.qc.clusters import Components, cluster_sums, k_means
+from denota.qc.clusters import Components, cluster_sums, k_means, smoothed
 
 CLUSTERS = 12
 FEWEST_IN_CLUSTER = 5
-PRIOR_COUNTS = 100
-"""Molecules of the pooled profile that each cluster's profile gets, so that no gene is impossible in it."""
 MIXING_SHARES = (0.3, 0.7)
 """The shares of a doublet's molecules that one of its cells is tried with."""
 LARGEST_DOUBLET_CLUSTER = 0.08
@@ -33,9 +31,8 @@ class Features:
         components = Components.fit(counts, depths)
         points = components(counts, depths)
         codes = k_means(points, CLUSTERS, rng)
-        sizes, sums = np.bincount(codes), cluster_sums(counts, codes)
-        pooled = _normalised(sums.sum(axis=0) + 1 / PRIOR_COUNTS)
-        profiles = _normalised(sums + PRIOR_COUNTS * pooled)
+        sizes = np.bincount(codes)
+        profiles, pooled = smoothed(cluster_sums(counts, codes))
         kept = _singlet_clusters(profiles, sizes)
         log_profiles = np.log(np.vstack([profiles[kept], _mixtures(profiles[kept])]) / pooled).T
         spreads = np.maximum(points.std(axis=0), 1e-6) ** WHITENING
@@ -59,10 +56,6 @@ class Features:
             np.arcsinh(100 * gain / molecules),
         ]
         return np.column_stack([self.components(counts, depths) / self.spreads, *measures])
-
-
-def _normalised(sums: np.ndarray) -> np.ndarray:
-    return sums / sums.sum(axis=-1, keepdims=True)
 
 
 def _mixtures(profiles: np.ndarray) -> np.ndarray:

@@ -154,7 +154,9 @@ def _artificial(
 ) -> np.ndarray:
     likelihoods, parts = counts @ features.log_profiles, []
     for rows in spans(len(first), CHUNK_ROWS):
-        parts.append(features(*(values[first[rows]] + values[second[rows]] for values in (counts, depths, likelihoods))))
+        parts.append(
+            features(*(values[first[rows]] + values[second[rows]] for values in (counts, depths, likelihoods)))
+        )
     return np.vstack(parts)
 
 
