@@ -70,24 +70,33 @@ class Copy:
                     elif key in _slot(root, slot):
                         del root[slot][key]
 
-    def layer(self, name: str, *, genes: np.ndarray | None = None, block_rows: int = BLOCK_ROWS) -> LayerWriter:
+    def layer(
+        self,
+        name: str,
+        *,
+        genes: np.ndarray | None = None,
+        block_rows: int = BLOCK_ROWS,
+        filled: np.ndarray | None = None,
+    ) -> LayerWriter:
         """An empty float32 layer for results over `genes` (positions in `cells.var`), or over all of them.
 
         It is dense unless `genes` are a small part of X. Concurrent writers must keep to `cells.ranges(block_rows)`.
+        If only some cells are `filled`, it is sparse, and the writer's rows count those cells alone.
         """
         placement, height = Placement.of(self.cells, genes), self.cells.n_cells
         count = len(placement.columns)
-        sparse = genes is not None and count < placement.width / 4
+        sparse = filled is not None or (genes is not None and count < placement.width / 4)
         with open_store(self.path, "r+") as root:
             layers = _slot(root, "layers")
             if name in layers:
                 del layers[name]
             # Expected counts hardly compress, and trying would take longer than computing them.
             if sparse:
+                starts = count * np.r_[0, np.cumsum(np.ones(height, np.int64) if filled is None else filled)]
                 group = create_group(layers, name, "csr_matrix", shape=[height, placement.width])
-                create_array(group, "data", (height * count,), "f4", block_rows * count, compressors=None)
-                create_array(group, "indices", (height * count,), "i4", block_rows * count)
-                create_array(group, "indptr", (height + 1,), "i8", height + 1)[:] = np.arange(height + 1) * count
+                create_array(group, "data", (int(starts[-1]),), "f4", block_rows * count, compressors=None)
+                create_array(group, "indices", (int(starts[-1]),), "i4", block_rows * count)
+                create_array(group, "indptr", (height + 1,), "i8", height + 1)[:] = starts
             else:
                 chunks = (min(height, block_rows), math.ceil(placement.width / math.ceil(placement.width / 2048)))
                 shape = (height, placement.width)
