@@ -18,7 +18,7 @@ from denota.annotation.contract import Block, Query, Reference
 from denota.annotation.methods import METHODS
 from denota.annotation.methods.lider import checkpoints
 
-every_method = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", list(METHODS))
 
 
 def methods_that(ability, able=True):

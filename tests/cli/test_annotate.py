@@ -69,13 +69,13 @@ def test_the_results_describe_the_query_in_its_order(annotate, files, tmp_path):
     assert (record["version"], record["seed"], record["results"]["cells"]) == (denota.__version__, 0, 120)
 
 
-def test_several_files_each_get_the_answer_that_they_get_alone(annotate, files, tmp_path):
+def test_several_files_are_one_study_whose_genes_may_differ(annotate, files, tmp_path):
     simulate(60, seed=1)[:, 3:].copy().write_h5ad(tmp_path / "second.h5ad")
     assert annotate(tmp_path / "second.h5ad", "--h5ad").status == 0
     cells, genes = (pd.read_csv(tmp_path / "out" / f"{name}.csv") for name in ("cells", "genes"))
     assert list(cells["sample"]) == ["query"] * 120 + ["second"] * 60
     alone = denota.load(files / "model.denota").predict(tmp_path / "second.h5ad")
-    np.testing.assert_allclose(cells["confidence"][120:], alone["confidence"], atol=1e-5)
+    assert list(cells["best_guess"][120:]) == list(alone["best_guess"])
     assert genes.dropna().set_index("gene")["missing_in"].to_dict() == {f"GEN{gene}X": "second" for gene in range(3)}
 
 

@@ -1,28 +1,32 @@
 """`Annotator`: train on a labelled reference, then name the cells of any query."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from denota.annotation.audit import audit_reference
 from denota.annotation.contract import Markers, Method
 from denota.annotation.methods import METHODS
-from denota.annotation.prediction import predict_cells
-from denota.annotation.reference import make_reference
+from denota.annotation.prediction import pipeline
+from denota.annotation.prediction.phases import Request, Trained
+from denota.annotation.prediction.study import Queries, SampleColumn, Study, open_files
+from denota.annotation.references.assembly import assemble
+from denota.annotation.references.audit import audit_from_state, audit_reference, audit_state
+from denota.annotation.references.reading import References, read_references
+from denota.annotation.references.transfer import LabelTransfer
 from denota.annotation.results import Annotation, Audit
-from denota.annotation.study import Queries, Study, open_files
-from denota.annotation.summaries import accuracy, genes, groups
-from denota.annotation.tables import tabulate
-from denota.cells.cells import Cells
-from denota.cells.genes.matching import GeneMatch, gene_list_id, match_genes
+from denota.annotation.types.hierarchy import Hierarchy
+from denota.annotation.types.tree import Tree
+from denota.annotation.types.type_map import TypeMapSource, read_type_map
+from denota.cells.genes.matching import gene_list_id
 from denota.errors import DenotaError, DenotaWarning
-from denota.io.labels.reading import LabelSource, read_labels
+from denota.io.labels.reading import LabelSource
 from denota.io.reading import Data, open_cells
+from denota.io.sheet import Sheet
 from denota.model.estimator import Estimator
 from denota.model.file import Arrays, as_stored
 from denota.version import __version__
@@ -48,104 +52,143 @@ class Annotator(Estimator[Method]):
     """
 
     kind, methods = "annotator", METHODS
-    types_: list[str]
     genes_: list[str]
+    hierarchy_: Hierarchy
+    """The types with their ancestors, levels and Cell Ontology terms."""
     provenance_: dict[str, Any]
-    decisions_: list[str]
-    """The choices that `fit` made in reading the reference and its labels."""
+    type_map_: pd.DataFrame | None
+    """What became of each reference's labels. `fit` takes it back, edited, as `type_map`."""
     audit_: Audit | None
-    """What `fit` found about the reference's labels, for a method that holds cells out. It is not saved."""
+    """What `fit` found about the reference's labels, for a method that holds cells out."""
+    decisions_: list[str]
+    """The choices that `fit` made in reading the references. They name paths, so a model file holds none."""
+    warnings_: list[str]
+    """What `fit` found amiss, the audit's findings included. A model file holds only those."""
 
     def fit(
         self,
-        reference: Data,
-        labels: LabelSource,
+        reference: References,
+        labels: LabelSource | Sequence[LabelSource],
         *,
+        levels: str | Sequence[str] | None = None,
+        type_map: TypeMapSource | None = None,
         batch: str | None = None,
         label_column: str | None = None,
+        keep_unknown: bool = False,
         query: Data | None = None,
     ) -> Self:
-        """Train on the labelled cells of `reference`.
+        """Train on the labelled cells of one reference or several.
 
-        `labels` is a column of `obs`, a table joined by barcode (`label_column` picks its column), or a Series.
-        `batch` is a column of donors or studies, which training then balances and holds out whole.
-        If the `query` is known already, only genes that it has are used, which suits it better.
+        Parameters
+        ----------
+        reference
+            A data set, or a list or dict of them. Types are matched across them, and the first one's names win.
+        labels
+            The finest types: a column of `obs`, a table joined by barcode (`label_column` picks its column), or a
+            Series. With several references, one for all or a list with one for each.
+        levels
+            Columns of coarser types, the coarsest first.
+        type_map
+            Synonyms and parents, as a path or a DataFrame in the layout of `type_map_`.
+        batch
+            A column of donors or studies, which training then balances and holds out whole.
+        keep_unknown
+            Train on the labels `unknown`, `unassigned` and `NA`, which otherwise mean unlabelled.
+        query
+            If it is known already, only genes that it has are used, which suits it better.
         """
         if self.contract.fit is None:
             raise DenotaError(f"denota does not train {self.method!r} models. Pass one as `model=`.")
-        cells = open_cells(reference)
-        labelled, known = read_labels(labels, cells, column=label_column), None if query is None else open_cells(query)
-        given, names, self.decisions_ = make_reference(cells, labelled, batch, known)
-        fitted = self.contract.fit(given, self.settings, self.runtime)
-        self.types_, self.genes_ = given.types, [names[gene] for gene in fitted.genes]
-        self.arrays_ = as_stored(fitted.arrays)
-        self.audit_ = None if fitted.held_out is None else audit_reference(given, fitted.held_out)
+        given, default = read_type_map(type_map), METHODS["denota"]
+        references = read_references(
+            reference, labels, levels=levels, batch=batch, label_column=label_column, keep_unknown=keep_unknown
+        )
+        assembly = assemble(
+            references,
+            given,
+            None if query is None else open_cells(query),
+            match_types=LabelTransfer(default, default.settings(), self.runtime),
+            first_fit=LabelTransfer(self.contract, self.settings, self.runtime),
+            seed=self.runtime.seed,
+        )
+        joined = assembly.reference
+        fitted = self.contract.fit(joined, self.settings, self.runtime)
+        self.arrays_, self.genes_ = as_stored(fitted.arrays), joined.match.table["gene"].iloc[fitted.genes].tolist()
+        self.hierarchy_, self.type_map_, self.decisions_ = assembly.hierarchy, assembly.type_map, assembly.decisions
+        self.audit_ = None if fitted.held_out is None else audit_reference(joined, fitted.held_out, assembly.samples)
+        self.warnings_ = [*([] if self.audit_ is None else self.audit_.warnings), *assembly.warnings]
         self.provenance_ = {
             "trained_by": f"denota {__version__}",
             "date": datetime.now(UTC).date().isoformat(),
-            "reference": Path(cells.name).name,
+            "reference": ", ".join(one.name for one in references),
             "batch": batch,
-            "cells_per_type": dict(zip(given.types, np.bincount(given.codes).tolist(), strict=True)),
-            "gene_list": gene_list_id(cells),
+            "cells_per_type": dict(zip(joined.types, np.bincount(joined.codes).tolist(), strict=True)),
+            "gene_list": gene_list_id(joined.cells),
         }
+        for line in assembly.warnings:
+            warnings.warn(line, DenotaWarning, stacklevel=2)
         return self
 
-    def predict(self, query: Queries, *, per_cell: bool = False, client: Any = None) -> pd.DataFrame:
+    def predict(
+        self, query: Queries, *, sample: SampleColumn = None, per_cell: bool = False, client: Any = None
+    ) -> pd.DataFrame:
         """A row for each cell by barcode, with the columns of cells.csv.
 
+        `sample` is the column of the query's samples, each of which may have its own batch effect. Without it, denota
+        takes the data sets of a list, or a column that plainly names samples; `False` means that there are none.
         With `per_cell`, a cell's answer does not depend on the other cells. A dask `client` shares out the work.
         """
-        table = self._checked(query, per_cell, client).cells
+        table = self._predict(query, sample, Request(per_cell, probabilities=False, client=client)).cells
         # As text, because pandas refuses to compare categorical columns whose categories differ.
         return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
 
-    def predict_proba(self, query: Queries, *, per_cell: bool = False, client: Any = None) -> pd.DataFrame:
+    def predict_proba(
+        self, query: Queries, *, sample: SampleColumn = None, per_cell: bool = False, client: Any = None
+    ) -> pd.DataFrame:
         """The probability of each type (columns) for each cell (rows)."""
-        return self._checked(query, per_cell, client).probabilities
+        return self._predict(query, sample, Request(per_cell, doublets=False, client=client)).probabilities
 
-    def embed(self, query: Queries, *, per_cell: bool = False, client: Any = None) -> np.ndarray:
+    def embed(
+        self, query: Queries, *, sample: SampleColumn = None, per_cell: bool = False, client: Any = None
+    ) -> np.ndarray:
         """Each cell's place in the model's embedding, as float32 (cells, dimensions)."""
         if not self.contract.abilities.embeds:
             raise DenotaError(f"Method {self.method!r} has no embedding. The default method has one.")
-        return np.asarray(self._checked(query, per_cell, client, embed=True).embedding)
+        request = Request(per_cell, embedding=True, probabilities=False, doublets=False, client=client)
+        return np.asarray(self._predict(query, sample, request).embedding)
 
     def annotate(
         self,
         query: Queries | Study,
         *,
+        sample: SampleColumn = None,
+        sheet: Sheet | None = None,
         per_cell: bool = False,
         clusters: LabelSource | None = None,
         groupby: str | None = None,
         markers: bool = True,
         client: Any = None,
     ) -> Annotation:
-        """All that the command gives: labels, embedding, expected accuracy, groups of novel cells and warnings.
+        """All that the command gives: the verdict, labels, embedding, expected accuracy, novel groups and warnings.
 
-        `clusters` are voted by, and are given as `labels` are to `fit`. `groupby` is a column of `obs` to give the
-        composition by. `markers` reads a sample of the query once more, for the dot plot.
+        `sheet` is a table with a row for each sample. `clusters` are voted by, and are given as `labels` are to `fit`.
+        `groupby` is the column to give the composition by, if not the samples. `markers` reads a sample of the query
+        once more, for the dot plot.
         """
-        study = query if isinstance(query, Study) else Study.of(self._open(query), clusters, groupby)
-        result = self._predict(study.files, per_cell, client, embed=True)
-        cells, table, rng = study.cells, result.cells, np.random.default_rng(self.runtime.seed)
+        model = self._trained(per_cell)
+        if not isinstance(query, Study):
+            files = open_files(query, self.genes_)
+            query = Study.of(files, sample=sample, sheet=sheet, clusters=clusters, groupby=groupby)
+        result = pipeline.annotate(model, query, per_cell=per_cell, markers=markers, client=client)
+        result.provenance = self.provenance_
         result.params = {"method": self.method, "seed": self.runtime.seed, "per_cell": per_cell}
-        result.params["groupby"] = study.groupby or ""
-        result.warnings += accuracy.status_warnings(table)
-        if result.expected_accuracy is not None:
-            result.warnings += accuracy.accuracy_warnings(result.expected_accuracy, table)
-        if result.embedding is not None and table["novelty"].notna().any():
-            from denota.annotation.summaries.novel_groups import group_novel_cells
-
-            table["novel_group"], result.novel_groups = group_novel_cells(cells, table, result.embedding, rng)
-        if markers and self.markers_ is not None:
-            match = self._match(cells)
-            result.marker_expression = genes.marker_expression(self.markers_, self.types_, cells, match, table, rng)
-        if study.clusters is not None:
-            table["cluster_label"], result.clusters, lines = groups.vote(table, study.clusters)
-            result.warnings += lines
-        if study.groups is not None:
-            result.composition, lines = groups.composition(table, study.groups)
-            result.warnings += lines
+        result.params |= {"sample": query.samples.column or "", "groupby": query.groupby or ""}
         return result
+
+    @property
+    def types_(self) -> list[str]:
+        """The finest types."""
+        return self.hierarchy_.types
 
     @property
     def markers_(self) -> Markers | None:
@@ -172,48 +215,42 @@ class Annotator(Estimator[Method]):
         facts |= {"genes": len(self.genes_)} | ({} if self.contract.fit is None else {"seed": self.runtime.seed})
         facts |= {"settings": asdict(self.settings), "preprocessing": self.contract.preprocessing}
         facts |= self.provenance_ | self.contract.facts(self.arrays_)
+        facts |= {"levels": self.hierarchy_.levels, "parents": self.hierarchy_.parents}
+        facts["ontology_ids"] = self.hierarchy_.terms
         if self.markers_ is not None:
             facts["driver_genes"] = self.drivers(5).groupby("type", sort=False)["gene"].agg(list).to_dict()
         return facts
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
-        return {"types": self.types_, "genes": self.genes_, "provenance": self.provenance_}, {}
+        state: dict[str, Any] = {"types": self.types_, "genes": self.genes_, "provenance": self.provenance_}
+        state["hierarchy"], arrays = self.hierarchy_.to_dict(), Arrays()
+        if self.type_map_ is not None:
+            state["type_map"] = self.type_map_.astype(object).where(self.type_map_.notna(), None).to_dict("list")
+        if self.audit_ is not None:
+            state["audit"], arrays = audit_state(self.audit_)
+        return state, arrays
 
     def _set_state(self, state: dict[str, Any], arrays: Arrays) -> None:
-        self.types_, self.genes_, self.provenance_ = state["types"], state["genes"], state["provenance"]
-        self.decisions_, self.audit_ = [], None
+        types, self.genes_, self.provenance_ = state["types"], state["genes"], state["provenance"]
+        self.hierarchy_ = Hierarchy(types, **state["hierarchy"]) if "hierarchy" in state else Tree().hierarchy(types)
+        self.type_map_ = None
+        if "type_map" in state:
+            self.type_map_ = pd.DataFrame(state["type_map"]).astype({"agreement": float, "cells": "Int64"})
+        self.audit_ = audit_from_state(state["audit"], arrays, types) if "audit" in state else None
+        self.decisions_, self.warnings_ = [], [] if self.audit_ is None else self.audit_.warnings
 
-    def _open(self, query: Queries) -> dict[str, Cells]:
+    def _trained(self, per_cell: bool) -> Trained:
         self.check_fitted()
-        return open_files(query, self.genes_)
+        if per_cell and not self.contract.abilities.per_cell:
+            raise DenotaError(f"Method {self.method!r} needs a cell's neighbours, which rules out `per_cell=True`.")
+        gene_list, trusted = self.provenance_.get("gene_list"), self.audit_ is None or self.audit_.passed
+        return Trained(
+            self.contract, self.settings, self.arrays_, self.genes_, gene_list, self.hierarchy_, self.runtime, trusted
+        )
 
-    def _match(self, cells: Cells) -> GeneMatch:
-        gene_list = self.provenance_.get("gene_list")
-        return match_genes(self.genes_, cells, gene_list=gene_list, literal=self.contract.abilities.literal_genes)
-
-    def _checked(self, query: Queries, per_cell: bool, client: Any, *, embed: bool = False) -> Annotation:
-        result = self._predict(self._open(query), per_cell, client, embed=embed)
+    def _predict(self, query: Queries, sample: SampleColumn, request: Request) -> Annotation:
+        model = self._trained(request.per_cell)
+        result = pipeline.predict(model, Study.of(open_files(query, self.genes_), sample=sample), request)
         for line in result.warnings:
             warnings.warn(line, DenotaWarning, stacklevel=3)
-        return result
-
-    def _predict(self, samples: dict[str, Cells], per_cell: bool, client: Any, *, embed: bool) -> Annotation:
-        """Each sample gets a first phase of its own, since each may come from another platform."""
-        method = self.contract
-        if per_cell and not method.abilities.per_cell:
-            raise DenotaError(f"Method {self.method!r} needs a cell's neighbours, which rules out `per_cell=True`.")
-        matches = {name: self._match(cells) for name, cells in samples.items()}
-        options = {"per_cell": per_cell, "embed": embed, "client": client}
-        parts = [
-            predict_cells(method, self.arrays_, self.settings, cells, matches[name], self.runtime, **options)
-            for name, cells in samples.items()
-        ]
-        result = tabulate(parts, samples, matches, self.types_)
-        if method.abilities.calibrates and result.expected_accuracy is None:
-            result.decisions.append(
-                "The model holds no reference cells, so confidence is not calibrated to this query."
-            )
-        for cells, match, part in zip(samples.values(), matches.values(), parts, strict=True):
-            result.decisions += [*cells.decisions, *match.decisions, *genes.zero_filled(match.found, part.found, cells)]
-            result.warnings += genes.gene_warnings(self.markers_, self.types_, part.found, cells)
         return result

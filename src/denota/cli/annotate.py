@@ -5,7 +5,19 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from denota.cli.shared import Assignments, Device, Force, NoReport, Output, Reading, Scheduler, Seed, parse_settings
+from denota.cli.shared import (
+    Assignments,
+    Device,
+    Force,
+    NoReport,
+    Output,
+    Reading,
+    Scheduler,
+    Seed,
+    Sheet,
+    parse_settings,
+)
+from denota.cli.train import KeepUnknown, Labels, Levels, TypeMap, untangle
 from denota.errors import DenotaError
 from denota.options import ReadOptions
 
@@ -16,16 +28,22 @@ def annotate(
     *query: Path,
     output: Output,
     model: Path | None = None,
-    reference: Path | None = None,
-    labels: str | None = None,
+    reference: list[Path] | None = None,
+    labels: Labels = None,
+    levels: Levels = None,
+    type_map: TypeMap = None,
     label_column: str | None = None,
+    keep_unknown: KeepUnknown = False,
     method: str | None = None,
     batch: str | None = None,
     assignments: Assignments = None,
+    sample: str | None = None,
+    sheet: Sheet = None,
     per_cell: bool = False,
     clusters: str | None = None,
     groupby: str | None = None,
     h5ad: Annotated[bool, Parameter(name="--h5ad")] = False,
+    strict: bool = False,
     reading: Reading = None,
     reference_reading: ReferenceReading = None,
     scheduler: Scheduler = None,
@@ -45,31 +63,47 @@ def annotate(
     model
         The output of `denota train`, or a CellTypist model.
     reference
-        Labelled cells to train on first, in place of --model.
-    labels
-        A column of the reference, or a CSV, TSV or xlsx file of barcodes and types.
+        Labelled cells to train on first, in place of --model. Repeat it for several.
     label_column
         The column of the label file, if it has several.
     method
         How to train on the reference: denota (the default), lider, logistic, pca-mlp, actinn, singlecellnet or moana.
     batch
         A column of the reference's donors or studies.
+    sample
+        The column of the query's samples, or none. By default the files, or a column that plainly names samples.
     per_cell
         Answer for each cell without looking at the others.
     clusters
         The query's clusters, as a column or a table by barcode. Each gets a label by vote.
     groupby
-        A column of the query's samples or conditions, to give the composition by.
+        The column to give the composition by, if not the samples.
     h5ad
         Also write annotated.h5ad: the query with its labels and embedding.
+    strict
+        Exit with status 3 if the reference does not fit the query. The results are still written.
     """
+    query, labels = untangle(query, labels)
     if not query:
         raise DenotaError("Name at least one query file or folder.")
-    for_training = [reference, labels, label_column, method, batch, assignments, reference_reading]
+    for_training = [
+        reference,
+        labels,
+        levels,
+        type_map,
+        label_column,
+        keep_unknown,
+        method,
+        batch,
+        assignments,
+        reference_reading,
+    ]
     if model is not None and any(for_training):
         raise DenotaError(
-            "--model is already trained, so it takes no --reference, --labels, --method, --batch or --set."
+            "--model is already trained, so it takes no --reference, --labels, --levels, --type-map, --method, "
+            "--batch or --set."
         )
+    from denota.workflows import CheckFailed
     from denota.workflows.annotate import annotate
     from denota.workflows.train import Training
 
@@ -78,13 +112,26 @@ def annotate(
         source = model
     elif reference is not None and labels is not None:
         settings = parse_settings(assignments)
-        source = Training(reference, labels, label_column, batch, method or "denota", settings, reference_reading)
+        source = Training(
+            reference,
+            labels,
+            levels or (),
+            type_map,
+            label_column,
+            keep_unknown,
+            batch,
+            method or "denota",
+            settings,
+            reference_reading,
+        )
     else:
         raise DenotaError("Give --model MODEL, or --reference REFERENCE with --labels COLUMN_OR_FILE.")
     result = annotate(
         query,
         source,
         output,
+        sample=sample,
+        sheet=sheet,
         per_cell=per_cell,
         clusters=clusters,
         groupby=groupby,
@@ -99,4 +146,8 @@ def annotate(
     statuses = ", ".join(
         f"{count:,} {status}" for status, count in result.cells["status"].value_counts().items() if count
     )
+    if result.fits:
+        print(result.verdict)
     print(f"Cells annotated: {len(result.cells):,} ({statuses}). The labels are in {output / 'cells.csv'}.")
+    if strict and result.fits is False:
+        raise CheckFailed(result.verdict)

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from denota.cli.shared import Assignments, Device, Force, NoReport, Output, Reading, Seed, parse_settings
+from denota.cli.train import KeepUnknown, Levels, TypeMap
 from denota.options import ReadOptions
 
 
@@ -21,8 +22,12 @@ def evaluate(
     holdout: str | None = None,
     query: Path | None = None,
     query_labels: str | None = None,
+    levels: Levels = None,
+    type_map: TypeMap = None,
     label_column: str | None = None,
+    keep_unknown: KeepUnknown = False,
     batch: str | None = None,
+    sample: str | None = None,
     assignments: Assignments = None,
     seed: Seed = 0,
     device: Device = "auto",
@@ -56,6 +61,8 @@ def evaluate(
         The column to take from a table of labels.
     batch
         The column of donors or studies that training is told of.
+    sample
+        The column of the test cells' samples, or none. By default a column that plainly names samples.
     """
     from denota.workflows import evaluate as workflow
 
@@ -74,7 +81,11 @@ def evaluate(
         folds=folds,
         holdout=holdout,
         label_column=label_column,
+        levels=levels,
+        type_map=type_map,
+        keep_unknown=keep_unknown,
         batch=batch,
+        sample=sample,
         settings=parse_settings(assignments),
         device=device,
     )

@@ -1,17 +1,40 @@
 """Arguments of `denota train`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from denota.cli.shared import Assignments, Device, Force, NoReport, Output, Reading, Seed, parse_settings
+from denota.errors import DenotaError
+
+Labels = Annotated[
+    list[str] | None,
+    Parameter(
+        consume_multiple=True,
+        help="The finest types: a column of the reference, or a CSV, TSV or xlsx file of barcodes and types. With "
+        "several references, one for all or one for each.",
+    ),
+]
+Levels = Annotated[
+    list[str] | None, Parameter(consume_multiple=True, help="Columns of coarser types, the coarsest first.")
+]
+TypeMap = Annotated[
+    Path | None, Parameter(help="Synonyms and parents, in the layout of the type_map.csv that training writes.")
+]
+KeepUnknown = Annotated[
+    bool, Parameter(help="Train on the labels unknown, unassigned and NA, which otherwise mean unlabelled.")
+]
 
 
 def train(
-    reference: Path,
-    /,
-    *,
-    labels: str,
+    *reference: Path,
     output: Output,
+    labels: Labels = None,
+    levels: Levels = None,
+    type_map: TypeMap = None,
     label_column: str | None = None,
+    keep_unknown: KeepUnknown = False,
     method: str = "denota",
     batch: str | None = None,
     assignments: Assignments = None,
@@ -21,14 +44,12 @@ def train(
     no_report: NoReport = False,
     force: Force = False,
 ) -> None:
-    """Train a model on a labelled reference.
+    """Train a model on one labelled reference or several.
 
     Parameters
     ----------
     reference
-        The labelled cells, in any format.
-    labels
-        A column of the reference, or a CSV, TSV or xlsx file of barcodes and types.
+        The labelled cells, in any format. Where several name a type differently, the first one's name wins.
     output
         The model file to write.
     label_column
@@ -38,9 +59,20 @@ def train(
     batch
         A column of donors or studies, which training balances and holds out whole.
     """
+    reference, labels = untangle(reference, labels)
+    if not reference or not labels:
+        raise DenotaError("Give a REFERENCE with --labels COLUMN_OR_FILE.")
     from denota.workflows.train import Training, train
 
-    training = Training(reference, labels, label_column, batch, method, parse_settings(assignments), reading)
+    settings = parse_settings(assignments)
+    training = Training(
+        reference, labels, levels or (), type_map, label_column, keep_unknown, batch, method, settings, reading
+    )
     model = train(training, output, seed=seed, device=device, report=not no_report, force=force)
     cells = sum(model.provenance_["cells_per_type"].values())
     print(f"Trained on {cells:,} cells of {len(model.types_):,} types. The model is {output}.")
+
+
+def untangle(paths: tuple[Path, ...], labels: list[str] | None) -> tuple[tuple[Path, ...], list[str] | None]:
+    """In `--labels cell_type data.h5ad`, with no other file named, the flag has only the first value."""
+    return (paths, labels) if paths or not labels else (tuple(map(Path, labels[1:])), labels[:1])

@@ -6,20 +6,22 @@ from pathlib import Path
 
 from denota.annotation.annotator import Annotator
 from denota.annotation.in_place import annotation_slots
+from denota.annotation.prediction.study import Study
 from denota.annotation.results import Annotation
-from denota.annotation.study import Study
 from denota.errors import DenotaError
 from denota.io.labels.reading import label_files
 from denota.io.output.anndata_copy import write_copy
 from denota.io.output.tables import write_table
 from denota.io.reading import open_samples
+from denota.io.sheet import sheet_files
 from denota.options import ReadOptions
 from denota.workflows.cluster import connect
 from denota.workflows.loading import load
 from denota.workflows.run import Run
 from denota.workflows.train import Training
 
-TABLES = ("cells", "probabilities", "genes", "expected_accuracy", "novel_groups", "clusters", "composition")
+SUMMARIES = ("genes", "expected_accuracy", "novel_groups", "clusters", "composition")
+TABLES = ("cells", "probabilities", "top_probabilities", *SUMMARIES, "type_map")
 COPY = "annotated.h5ad"
 
 
@@ -28,6 +30,8 @@ def annotate(
     source: Path | Training,
     output: Path,
     *,
+    sample: str | None = None,
+    sheet: Path | None = None,
     per_cell: bool = False,
     clusters: str | None = None,
     groupby: str | None = None,
@@ -42,6 +46,8 @@ def annotate(
     """Annotate `queries` with a saved model, or with one trained on the way."""
     settings = {
         "model": str(source) if isinstance(source, Path) else asdict(source),
+        "sample": sample,
+        "sheet": sheet,
         "per_cell": per_cell,
         "clusters": clusters,
         "groupby": groupby,
@@ -50,19 +56,24 @@ def annotate(
         "device": device,
     }
     inputs = [*queries, *([source] if isinstance(source, Path) else source.inputs), *label_files(clusters)]
+    inputs += sheet_files(sheet)
     run = Run("annotate", output, inputs, settings, seed, force, names=[*(f"{name}.csv" for name in TABLES), COPY])
     with run.writing() as stage, connect(scheduler) as client:
         trained = _load(source, device) if isinstance(source, Path) else source
         # The query is opened and checked before any training, so that a mistake in it costs no time.
-        samples = open_samples(queries, reading, genes=trained.genes_ if isinstance(trained, Annotator) else ())
-        study = Study.of(samples, clusters, groupby)
-        run.decide(study.cells.decisions)
+        files = open_samples(queries, reading, genes=trained.genes_ if isinstance(trained, Annotator) else ())
+        study = Study.of(files, sample=sample, sheet=sheet, clusters=clusters, groupby=groupby)
+        run.decide(study.decisions)
         model = trained if isinstance(trained, Annotator) else trained.fit(run, device, study.cells)
         run.seed = model.runtime.seed
         result = model.annotate(study, per_cell=per_cell, markers=report, client=client)
         run.decide(result.decisions)
         run.warn(result.warnings)
+        if result.fits is False:  # before whatever training warned of
+            run.warnings.sort(key=lambda line: line != result.verdict)
         run.results |= {
+            "fits": result.fits,
+            "verdict": result.verdict,
             "method": model.method,
             "preprocessing": model.contract.preprocessing,
             "settings": asdict(model.settings),
@@ -70,15 +81,15 @@ def annotate(
             "statuses": result.cells["status"].value_counts(sort=False).to_dict(),
             "labels": result.cells["label"].value_counts().to_dict(),
         }
-        _write_tables(result, stage)
+        _write_tables(result, stage, several_files=len(files) > 1)
+        if isinstance(source, Training) and len(source.references) > 1:
+            write_table(model.type_map_, stage / "type_map.csv")
         if h5ad:
-            copy = write_copy(study.cells, stage / COPY)
-            copy.add(**annotation_slots(result))
-            run.warn(copy.warnings)
-    if report:
-        from denota.report.annotation import page
+            _write_copy(result, study, stage / COPY, run)
+        if report:
+            from denota.report.annotation import page
 
-        run.report(page(result, model.method, run.seed))
+            run.report(lambda: page(result, model.method, run.seed))
     return result
 
 
@@ -89,13 +100,26 @@ def _load(path: Path, device: str) -> Annotator:
     return model
 
 
-def _write_tables(result: Annotation, folder: Path) -> None:
+def _write_copy(result: Annotation, study: Study, path: Path, run: Run) -> None:
+    if result.embedding is not None:
+        from denota.analysis.layouts import map_every_cell
+
+        result.layout = map_every_cell(result.embedding, result.cells["label"], run.seed)
+    copy = write_copy(study.cells, path)
+    copy.add(**annotation_slots(result, study))
+    run.warn(copy.warnings)
+
+
+def _write_tables(result: Annotation, folder: Path, *, several_files: bool) -> None:
     # Printing floats is most of the cost of writing, and five decimals are more than any probability here is good for.
-    write_table(result.cells.round(5), folder / "cells.csv", index=True)
-    probabilities = result.probabilities.round(5)
-    if "sample" in result.cells:
-        probabilities.insert(0, "sample", result.cells["sample"].array, allow_duplicates=True)
-    write_table(probabilities, folder / "probabilities.csv", index=True)
+    computed = dict.fromkeys(result.cells.columns.drop(result.metadata), 5)
+    write_table(result.cells.round(computed), folder / "cells.csv", index=True)
+    for name in ("probabilities", "top_probabilities"):
+        if (table := getattr(result, name)) is not None:
+            table = table.round(5)
+            if "sample" in result.cells and (several_files or not table.index.is_unique):
+                table.insert(0, "sample", result.cells["sample"].array, allow_duplicates=True)
+            write_table(table, folder / f"{name}.csv", index=True)
     write_table(result.genes, folder / "genes.csv")
     for name, table in result.summaries().items():
         write_table(table.round(4), folder / f"{name}.csv")

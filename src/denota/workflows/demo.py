@@ -30,7 +30,7 @@ def demo(folder: Path, *, report: bool = True, force: bool = False) -> None:
     print("Human pancreas, from Baron et al. 2016 (GSE84133): one donor is the reference, and three are the query.")
 
     print(f"\n$ denota train {reference} --labels cell_type -o {model}")
-    train(Training(reference, "cell_type"), model, report=report, force=force)
+    train(Training([reference], ["cell_type"]), model, report=report, force=force)
 
     print(f"\n$ denota annotate {query} --model {model} --groupby donor -o {annotated}")
     result = annotate([query], model, annotated, groupby="donor", report=report, force=force)

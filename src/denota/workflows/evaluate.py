@@ -16,7 +16,7 @@ from denota.io.reading import open_cells
 from denota.options import ReadOptions
 from denota.workflows.run import Run
 
-TABLES = ("summary", "folds", "types", "confusion", "mistakes", "cells", "unscored")
+TABLES = ("summary", "folds", "types", "confusion", "mistakes", "cells", "unscored", "levels")
 MISTAKES_SHOWN = 3
 
 
@@ -35,6 +35,7 @@ def evaluate(
 ) -> None:
     """`choices` are the further keywords of `denota.evaluate`."""
     inputs = [data, *([] if query is None else [query]), *label_files(labels, query_labels)]
+    inputs += filter(None, [choices.get("type_map")])
     settings = {"labels": labels, "query_labels": query_labels, **choices, **asdict(reading)}
     run = Run("evaluate", output, inputs, settings, seed, force, names=[f"{name}.csv" for name in TABLES])
     with run.writing() as folder:
@@ -55,16 +56,16 @@ def evaluate(
         for name, table in _tables(evaluation).items():
             write_table(table, folder / f"{name}.csv")
         run.results |= _results(evaluation)
-    print(_overview(evaluation))
-    if report:
-        from denota.report.evaluation import page
+        if report:
+            from denota.report.evaluation import page
 
-        run.report(page(evaluation, seed))
+            run.report(lambda: page(evaluation, seed))
+    print(_overview(evaluation))
 
 
 def _tables(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
     reshaped = {"summary": evaluation.summary.reset_index(), "confusion": long_confusion(evaluation.confusion)}
-    return {name: getattr(evaluation, name) for name in TABLES} | reshaped
+    return {name: getattr(evaluation, name) for name in TABLES if getattr(evaluation, name) is not None} | reshaped
 
 
 def _results(evaluation: Evaluation) -> dict[str, Any]:
@@ -82,6 +83,8 @@ def _overview(evaluation: Evaluation) -> str:
     """The summary, then each method's commonest mistakes."""
     table = evaluation.summary.dropna(axis=1, how="all").reset_index()
     lines = [table.to_string(index=False, float_format="{:.3f}".format)]
+    if evaluation.levels is not None:
+        lines.append(evaluation.levels.to_string(index=False, float_format="{:.3f}".format))
     for method in evaluation.summary.index:
         sentences = evaluation.mistakes["sentence"][evaluation.mistakes["method"] == method]
         lines.append(f"{method}: {'; '.join(sentences.iloc[:MISTAKES_SHOWN]) or 'no mistakes'}.")

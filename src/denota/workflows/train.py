@@ -1,12 +1,14 @@
-"""`denota train`: from a labelled reference to a model file."""
+"""`denota train`: from labelled references to a model file."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods import METHODS
 from denota.cells.cells import Cells
+from denota.errors import DenotaWarning
 from denota.io.labels.reading import label_files
 from denota.io.output.tables import write_table
 from denota.io.reading import open_cells
@@ -18,9 +20,13 @@ from denota.workflows.run import Run
 class Training:
     """What to train on, and how."""
 
-    reference: Path
-    labels: str
+    references: Sequence[Path]
+    labels: Sequence[str]
+    """One for all references, or one for each."""
+    levels: Sequence[str] = ()
+    type_map: Path | None = None
     label_column: str | None = None
+    keep_unknown: bool = False
     batch: str | None = None
     method: str = "denota"
     settings: Mapping[str, str] = field(default_factory=dict)
@@ -28,7 +34,7 @@ class Training:
 
     @property
     def inputs(self) -> list[Path]:
-        return [self.reference, *label_files(self.labels)]
+        return [*self.references, *label_files(*self.labels), *filter(None, [self.type_map])]
 
     def fit(self, run: Run, device: str, query: Cells | None = None) -> Annotator:
         """Train, and tell `run` what was decided and found."""
@@ -37,30 +43,48 @@ class Training:
         model = Annotator(
             self.method, seed=run.seed, device=device, progress=True, checkpoint=checkpoint, **self.settings
         )
-        cells = open_cells(self.reference, self.reading if query is None else ReferenceOptions.of(self.reading))
-        run.decide(cells.decisions)
-        model.fit(cells, self.labels, batch=self.batch, label_column=self.label_column, query=query)
+        reading = self.reading if query is None else ReferenceOptions.of(self.reading)
+        references = [open_cells(path, reading) for path in self.references]
+        run.decide(line for cells in references for line in cells.decisions)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DenotaWarning)  # `run` tells them
+            model.fit(
+                references,
+                list(self.labels),
+                levels=self.levels,
+                type_map=self.type_map,
+                batch=self.batch,
+                label_column=self.label_column,
+                keep_unknown=self.keep_unknown,
+                query=query,
+            )
         run.decide(model.decisions_)
-        run.warn([] if model.audit_ is None else model.audit_.warnings)
+        run.warn(model.warnings_)
         return model
 
 
 def train(
     training: Training, output: Path, *, seed: int = 0, device: str = "auto", report: bool = True, force: bool = False
 ) -> Annotator:
-    """Write the model, and beside it the audit of the reference."""
-    settings = asdict(training) | {"device": device}
-    run = Run("train", output, training.inputs, settings, seed, force, beside=("types.csv", "suspects.csv"))
+    """Write the model, and beside it the type map and the audit of the reference."""
+    settings, beside = asdict(training) | {"device": device}, ["types.csv", "suspects.csv", "type_map.csv"]
+    # The user may edit the type map where it lies and pass it back. It is then an input, and stays as it is.
+    own_map = output.with_name(f"{output.stem}.type_map.csv")
+    if training.type_map is not None and training.type_map.resolve() == own_map.resolve():
+        beside.pop()
+    run = Run("train", output, training.inputs, settings, seed, force, beside=beside)
     with run.writing() as stage:
         model = training.fit(run, device)
         model.save(stage / output.name)
         run.results |= model.describe()
+        if model.type_map_ is not None and "type_map.csv" in beside:
+            write_table(model.type_map_, stage / f"{run.prefix}type_map.csv")
         if model.audit_ is not None:
             write_table(model.audit_.types.round(4), stage / f"{run.prefix}types.csv", index=True)
             write_table(model.audit_.suspects.round(4), stage / f"{run.prefix}suspects.csv")
-    if report:
-        from denota.report.training import page
+        if report:
+            from denota.report.training import page
 
-        drivers = None if model.markers_ is None else model.drivers()
-        run.report(page(model.audit_, drivers, model.provenance_["cells_per_type"], model.method))
+            drivers = None if model.markers_ is None else model.drivers()
+            run.report(lambda: page(model.audit_, drivers, model.provenance_["cells_per_type"], model.method))
     return model

@@ -71,7 +71,7 @@ def test_folds_test_each_cell_once_and_score_as_scikit_learn_does():
 def test_no_test_cell_trains_and_no_test_label_is_given(given, design):
     evaluate(simulate(120), method="pca-mlp", settings={"components": 5, "classifier_steps": 1}, **design)
     assert given["embed"]
-    assert all(obs.columns.empty for obs in given["predict"] + given["embed"])
+    assert all(list(obs) == ["sample"] for obs in given["predict"] + given["embed"])
     for training, test in zip(given["fit"], given["predict"], strict=True):
         assert training.index.intersection(test.index).empty
 

@@ -1,7 +1,7 @@
 """`evaluate`: how accurate each method is on the user's own labelled cells."""
 
-import sys
 import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from os import PathLike
@@ -12,13 +12,21 @@ import numpy as np
 import pandas as pd
 
 from denota.analysis.evaluate import scoring, splits
+from denota.analysis.evaluate.copies import find_copies
 from denota.analysis.evaluate.results import EmbeddedCells, Evaluation
 from denota.analysis.evaluate.splits import Design, Fold, LabelledCells
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods import METHODS
-from denota.errors import DenotaError, listing
+from denota.annotation.prediction import UNKNOWN
+from denota.annotation.prediction.study import SampleColumn
+from denota.annotation.references.reading import TERM_COLUMN
+from denota.annotation.types.type_map import TypeMap, TypeMapSource, read_type_map
+from denota.cells.samples import find_samples
+from denota.errors import DenotaError, DenotaWarning, listing
 from denota.io.labels.reading import LabelSource, read_labels
+from denota.io.output.tables import samples_of_repeats
 from denota.io.reading import Data, open_cells
+from denota.progress import say
 
 EMBEDDED_CELLS = 5000
 FEW_TEST_CELLS = 5
@@ -34,8 +42,12 @@ def evaluate(
     holdout: str | None = None,
     query: Data | None = None,
     query_labels: LabelSource | None = None,
+    levels: str | Sequence[str] | None = None,
+    type_map: TypeMapSource | None = None,
     label_column: str | None = None,
+    keep_unknown: bool = False,
     batch: str | None = None,
+    sample: SampleColumn = None,
     settings: Mapping[str, object] | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -61,8 +73,10 @@ def evaluate(
         A column of `obs`, each of whose groups is tested in turn; or `COLUMN=VALUE` for one group.
     query, query_labels
         Train on all of `data` and test on these cells. Their labels are by default found as `labels` are.
-    label_column
-        The column to take from a table of labels.
+    levels, type_map, label_column, keep_unknown
+        As for `Annotator.fit`. With a hierarchy, each level is scored too.
+    sample
+        The column of the test cells' samples, as for `Annotator.predict`.
     batch
         The column of donors or studies that training is told of.
     settings
@@ -82,13 +96,19 @@ def evaluate(
 
     for name in chosen:  # a bad setting or device is a mistake in the request, and no failure of one method
         _ = annotator(name, 0).runtime.device
-    labelled, decisions = _labelled(data, labels, label_column, "labels")
-    if batch is not None:
-        labelled.cells.column(batch, "batch")
+    levels = [levels] if isinstance(levels, str) else list(levels or ())
+    training = _Training(levels, read_type_map(type_map), batch)
+    reading = {"column": label_column, "keep_unknown": keep_unknown}
+    labelled, decisions = _labelled(data, labels, "labels", sample if query is None else False, training, **reading)
+    for column, parameter in [*((level, "levels") for level in levels), *([] if batch is None else [(batch, "batch")])]:
+        labelled.cells.column(column, parameter)
+    identities, about_copies = find_copies(labelled.cells) if query is None else (None, [])
+    if identities is not None:
+        labelled = replace(labelled, identities=identities).subset(identities >= 0)
+        decisions += about_copies
     if query is not None:
-        tested, about_query = _labelled(
-            query, labels if query_labels is None else query_labels, label_column, "query_labels"
-        )
+        source = labels if query_labels is None else query_labels
+        tested, about_query = _labelled(query, source, "query_labels", sample, training, **reading)
         design, decisions = splits.separate_query(labelled, tested), decisions + about_query
     elif holdout is not None:
         design = splits.held_out_groups(labelled, holdout)
@@ -97,7 +117,7 @@ def evaluate(
     else:
         design = splits.random_split(labelled, 0.2 if test_fraction is None else test_fraction, seed)
     splits.check_folds(design)
-    results = {name: _run_method(name, annotator, design, batch, seed) for name in chosen}
+    results = {name: _run_method(name, annotator, design, training, seed) for name in chosen}
     return _assemble(labelled, design, results, decisions)
 
 
@@ -125,11 +145,46 @@ def _check_one_design(**options: object) -> None:
         raise DenotaError(f"{' and '.join(given)} are different ways to choose the test cells. Give one.")
 
 
-def _labelled(data: Data, source: LabelSource, column: str | None, parameter: str) -> tuple[LabelledCells, list[str]]:
+@dataclass(frozen=True)
+class _Training:
+    """What each fit is told besides the labels."""
+
+    levels: list[str]
+    type_map: TypeMap
+    batch: str | None
+
+    def synonyms(self) -> dict[str, str]:
+        return {label: name for (_, label), name in self.type_map.types.items()}
+
+    def fit(self, model: Annotator, fold: Fold) -> None:
+        obs, told = fold.training.cells.obs, [*self.levels, self.batch, TERM_COLUMN]
+        cells = replace(fold.training.cells, obs=obs[obs.columns.intersection(told)], joined=False)
+        type_map = TypeMap(tree=self.type_map.tree)  # the labels have their synonyms already
+        options: dict[str, Any] = {
+            "levels": self.levels,
+            "type_map": type_map,
+            "batch": self.batch,
+            "keep_unknown": True,
+        }
+        model.fit(cells, fold.training.labels, query=fold.test.unlabelled(), **options)
+
+
+def _labelled(
+    data: Data, source: LabelSource, parameter: str, sample: SampleColumn, training: _Training, **reading: Any
+) -> tuple[LabelledCells, list[str]]:
     cells = open_cells(data)
-    labels = read_labels(source, cells, column=column, parameter=parameter)
-    everything = LabelledCells(cells, np.asarray(labels.values, dtype=object))
-    return everything.subset(labels.values.codes >= 0), [*cells.decisions, *labels.decisions]
+    labels = read_labels(source, cells, parameter=parameter, **reading)
+    samples = find_samples(cells, sample)
+    if "sample" not in cells.obs and (repeats := samples_of_repeats(cells)) is not None:
+        cells = replace(cells, obs=cells.obs.assign(sample=repeats))
+    if isinstance(source, str) and source == samples.column:
+        samples = find_samples(cells, False)
+    synonyms = training.synonyms()
+    names = [synonyms.get(label, label) for label in labels.values.categories]
+    everything = LabelledCells(cells, np.array([*names, None], object)[labels.values.codes], samples.codes)
+    left_out = labels.values.isin([label for label, name in synonyms.items() if name == UNKNOWN])
+    decisions = [*cells.decisions, *labels.decisions, *samples.decisions]
+    return everything.subset((labels.values.codes >= 0) & ~left_out), decisions
 
 
 @dataclass
@@ -143,7 +198,7 @@ class MethodResult:
 
 
 def _run_method(
-    method: str, annotator: Callable[[str, int], Annotator], design: Design, batch: str | None, seed: int
+    method: str, annotator: Callable[[str, int], Annotator], design: Design, training: _Training, seed: int
 ) -> MethodResult:
     result = MethodResult()
     for number, fold in enumerate(design.folds):
@@ -151,11 +206,13 @@ def _run_method(
             continue
         model = annotator(method, number)
         if model.runtime.progress:
-            print(f"{method}, fold {number + 1} of {len(design.folds)}", file=sys.stderr)
+            say(f"{method}, fold {number + 1} of {len(design.folds)}")
         try:
-            cells, seconds = _fit_and_predict(model, fold, batch)
-            if result.embedded is None and METHODS[method].abilities.embeds:
-                result.embedded = _embed(model, fold, cells, seed)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DenotaWarning)  # they guess at what is measured here
+                cells, seconds = _fit_and_predict(model, fold, training)
+                if result.embedded is None and METHODS[method].abilities.embeds:
+                    result.embedded = _embed(model, fold, cells, seed)
         except DenotaError as error:
             # Scores from the other folds alone could not be set beside those of a method that ran on all.
             return MethodResult(failure=f"In fold {fold.name!r}: {error}" if len(design.folds) > 1 else str(error))
@@ -165,19 +222,11 @@ def _run_method(
     return result
 
 
-def _fit_and_predict(model: Annotator, fold: Fold, batch: str | None) -> tuple[pd.DataFrame, dict[str, float]]:
-    obs = fold.training.unlabelled().obs.assign(label=fold.training.labels)
-    if batch is not None:
-        obs["batch"] = fold.training.cells.obs[batch].array
+def _fit_and_predict(model: Annotator, fold: Fold, training: _Training) -> tuple[pd.DataFrame, dict[str, float]]:
     started = time.perf_counter()
-    model.fit(
-        replace(fold.training.cells, obs=obs),
-        "label",
-        batch=None if batch is None else "batch",
-        query=fold.test.unlabelled(),
-    )
+    training.fit(model, fold)
     fitted = time.perf_counter()
-    answers = model.predict(fold.test.unlabelled())
+    answers = model.predict(fold.test.unlabelled(), sample="sample")
     seconds = {"fit_seconds": fitted - started, "predict_seconds": time.perf_counter() - fitted}
     cells = {
         "method": model.method,
@@ -186,16 +235,19 @@ def _fit_and_predict(model: Annotator, fold: Fold, batch: str | None) -> tuple[p
         "true": fold.test.labels,
         "predicted": answers["best_guess"].to_numpy(object),
         "confidence": answers["confidence"].to_numpy(),
-        "scored": fold.scored,
+        "scored": pd.Index(fold.test.labels).isin(model.types_),
     }
     if "sample" in fold.test.cells.obs:
         cells["sample"] = fold.test.cells.obs["sample"].to_numpy(object)
-    return pd.DataFrame(cells), seconds
+    table = pd.DataFrame(cells)
+    return table if model.hierarchy_.is_flat else scoring.with_levels(
+        table, answers["label"], model.hierarchy_
+    ), seconds
 
 
 def _embed(model: Annotator, fold: Fold, cells: pd.DataFrame, seed: int) -> EmbeddedCells:
     shown = fold.test.cells.sample(EMBEDDED_CELLS, seed)
-    values = np.asarray(model.embed(fold.test.unlabelled().subset(shown)))
+    values = np.asarray(model.embed(fold.test.unlabelled().subset(shown), sample="sample"))
     return EmbeddedCells(values, cells.iloc[shown].set_index("barcode")[["true", "predicted"]])
 
 
@@ -209,7 +261,7 @@ def _assemble(
         raise DenotaError(" ".join(failed))
     confusion = {name: scoring.confusion_of(table) for name, table in cells.items()}
     folds = pd.DataFrame([row for result in results.values() for row in result.folds])
-    unscored = splits.unscored_types(data, design)
+    unscored = splits.unscored_types(data, design, next(iter(cells.values())))
     return Evaluation(
         name=Path(data.cells.name).name,
         design=design.sentence,
@@ -220,6 +272,7 @@ def _assemble(
         mistakes=scoring.mistake_table(confusion),
         cells=pd.concat(cells.values(), ignore_index=True),
         unscored=unscored,
+        levels=scoring.level_table(cells),
         embeddings={name: result.embedded for name, result in results.items() if result.embedded is not None},
         failures=failures,
         decisions=[*decisions, design.sentence],

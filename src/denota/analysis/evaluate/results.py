@@ -40,6 +40,10 @@ class Evaluation:
     `scored`, which is False where no training cell had the cell's type."""
     unscored: pd.DataFrame = field(repr=False)
     """Types that the scores leave out, wholly or in part: `type`, `cells`, `reason`."""
+    levels: pd.DataFrame | None = field(default=None, repr=False)
+    """With a hierarchy, the scores at each level: `method`, `level`, `cells`, `accuracy`, `macro_f1`. Then `summary`
+    also has `label_true` (the share whose `label` is the true type or its ancestor) and `label_finest` (the share
+    whose `label` is a finest type), and `cells` has `label`, and `true_<level>` and `predicted_<level>`."""
     embeddings: dict[str, EmbeddedCells] = field(default_factory=dict, repr=False)
     """For the methods that embed."""
     failures: dict[str, str] = field(default_factory=dict)

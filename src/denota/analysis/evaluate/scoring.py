@@ -6,6 +6,7 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, f1_score
 
 from denota.annotation import metrics
+from denota.annotation.types.hierarchy import Hierarchy
 
 
 def confusion_of(cells: pd.DataFrame) -> pd.DataFrame:
@@ -18,7 +19,35 @@ def scores(cells: pd.DataFrame) -> dict[str, float]:
     """Of the scored ones among `cells`. Macro-F1 is the mean over their true types."""
     true, predicted = cells.loc[cells["scored"], ["true", "predicted"]].to_numpy(str).T
     macro_f1 = f1_score(true, predicted, labels=pd.unique(true), average="macro")
-    return {"cells": len(true), "accuracy": accuracy_score(true, predicted), "macro_f1": macro_f1}
+    result = {"cells": len(true), "accuracy": accuracy_score(true, predicted), "macro_f1": macro_f1}
+    shares = cells.loc[cells["scored"], cells.columns.intersection(["label_true", "label_finest"])].mean()
+    return result | shares.to_dict()
+
+
+def with_levels(cells: pd.DataFrame, labels: pd.Series, hierarchy: Hierarchy) -> pd.DataFrame:
+    """`cells` with the `labels` that a user gets, and with the truth and the prediction at each level."""
+    cells = cells.assign(label=labels.to_numpy(object))
+    true_of = {name: {name, *hierarchy.ancestors(name)} for name in hierarchy.names}
+    cells["label_true"] = [label in true_of.get(true, ()) for true, label in cells[["true", "label"]].to_numpy()]
+    cells["label_finest"] = cells["label"].isin(hierarchy.types)
+    for level in hierarchy.levels:
+        called = hierarchy.at_level(level)
+        named = {called[name] for name in hierarchy.types}
+        cells[f"true_{level}"] = cells["true"].map(called).where(lambda names, named=named: names.isin(named))
+        cells[f"predicted_{level}"] = cells["predicted"].map(called)
+    return cells
+
+
+def level_table(cells: dict[str, pd.DataFrame]) -> pd.DataFrame | None:
+    """Each method's scores at each level, and then at the finest, which is `label`."""
+    rows = []
+    for method, table in cells.items():
+        levels = [name.removeprefix("true_") for name in table if name.startswith("true_")]
+        for level, suffix in [*((level, f"_{level}") for level in levels), ("label", "")] if levels else []:
+            pairs = table[[f"true{suffix}", f"predicted{suffix}"]].set_axis(["true", "predicted"], axis=1)
+            scored = pairs["true"].notna() if suffix else table["scored"]
+            rows.append({"method": method, "level": level, **scores(pairs.assign(scored=scored.to_numpy()))})
+    return pd.DataFrame(rows) if rows else None
 
 
 def summarise(cells: dict[str, pd.DataFrame], folds: pd.DataFrame) -> pd.DataFrame:

@@ -16,13 +16,26 @@ class LabelledCells:
     cells: Cells
     labels: np.ndarray
     """A type for each cell, as text."""
+    samples: np.ndarray
+    identities: np.ndarray | None = None
+    """A number that the copies of one cell share, if there are any."""
 
     def subset(self, chosen: np.ndarray) -> "LabelledCells":
-        return LabelledCells(self.cells.subset(np.flatnonzero(chosen)), self.labels[chosen])
+        identities = None if self.identities is None else self.identities[chosen]
+        cells = self.cells.subset(np.flatnonzero(chosen))
+        return LabelledCells(cells, self.labels[chosen], self.samples[chosen], identities)
 
     def unlabelled(self) -> Cells:
-        """The cells with nothing of `obs` but the barcodes, so that no label can reach a method."""
-        return replace(self.cells, obs=self.cells.obs[[]])
+        """The cells with nothing of `obs` but barcodes and sample numbers, so that no label can reach a method."""
+        return replace(self.cells, obs=self.cells.obs[[]].assign(sample=self.samples), joined=False)
+
+    @property
+    def originals(self) -> np.ndarray:
+        """For each cell, the position of the first of its copies."""
+        if self.identities is None:
+            return np.arange(len(self.labels))
+        _, first, which = np.unique(self.identities, return_index=True, return_inverse=True)
+        return first[which]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +64,7 @@ def random_split(data: LabelledCells, test_fraction: float, seed: int) -> Design
     test = np.zeros(len(data.labels), bool)
     for members in _shuffled_types(data, seed):
         test[members[: np.clip(round(test_fraction * len(members)), 1, len(members) - 1)]] = True
+    test = test[data.originals]
     sentence = f"A random {test_fraction:.0%} of each type's cells were tested, and the others trained."
     return Design(sentence, [Fold("test", data.subset(~test), data.subset(test))])
 
@@ -63,6 +77,7 @@ def cross_validation(data: LabelledCells, folds: int, seed: int) -> Design:
         raise DenotaError(f"For {data.cells.name}, `folds=` must be from 2 to {most}, not {folds}.")
     fold_of = np.full(len(data.labels), -1)
     fold_of[dealt] = np.arange(len(dealt)) % folds
+    fold_of = fold_of[data.originals]
     parts = [Fold(str(fold), data.subset(fold_of != fold), data.subset(fold_of == fold)) for fold in range(folds)]
     return Design(f"Each of {folds} random folds, stratified by type, was tested while the others trained.", parts)
 
@@ -70,7 +85,8 @@ def cross_validation(data: LabelledCells, folds: int, seed: int) -> Design:
 def _shuffled_types(data: LabelledCells, seed: int) -> list[np.ndarray]:
     """The cells of each type that can be split, in random order."""
     rng = np.random.default_rng(seed)
-    types = pd.Series(data.labels).groupby(data.labels).indices.values()
+    distinct = np.unique(data.originals)
+    types = [distinct[members] for members in pd.Series(distinct).groupby(data.labels[distinct]).indices.values()]
     shuffled = [rng.permutation(members) for members in types if len(members) > 1]
     if not shuffled:
         raise DenotaError(f"Each label of {data.cells.name} belongs to one cell only. Does `labels=` name cell types?")
@@ -94,7 +110,10 @@ def held_out_groups(data: LabelledCells, holdout: str) -> Design:
     # A cell of no known group might belong to the held-out one, so it cannot train.
     known = groups.codes >= 0
     tested = [value] if one else names
-    folds = [Fold(name, data.subset(known & (groups != name)), data.subset(groups == name)) for name in tested]
+    folds, originals = [], data.originals
+    for name in tested:
+        held_out = np.isin(originals, originals[groups == name])  # with their copies in other groups
+        folds.append(Fold(name, data.subset(known & ~held_out), data.subset(groups == name)))
     which = f"The group {value!r}" if one else f"Each of the {len(names)} groups"
     warnings = () if known.all() else (f"{(~known).sum():,} cells with no value in {column!r} were left out.",)
     return Design(f"{which} of {column!r} was tested while the other groups trained.", folds, warnings)
@@ -128,7 +147,7 @@ def check_folds(design: Design) -> None:
         )
 
 
-def unscored_types(data: LabelledCells, design: Design) -> pd.DataFrame:
+def unscored_types(data: LabelledCells, design: Design, predicted: pd.DataFrame) -> pd.DataFrame:
     """`type`, `cells` and `reason` for each type of which the scores leave out some cells or all."""
     tested = set().union(*(fold.test.labels for fold in design.folds))
     rows = [
@@ -138,4 +157,7 @@ def unscored_types(data: LabelledCells, design: Design) -> pd.DataFrame:
     ]
     unnameable = pd.Series(np.concatenate([fold.test.labels[~fold.scored] for fold in design.folds]))
     rows += [(name, cells, "not among the training cells") for name, cells in unnameable.value_counts().items()]
+    in_training = np.concatenate([fold.scored for fold in design.folds if fold.scored.any()])
+    parents = predicted["true"][in_training & ~predicted["scored"].to_numpy()]
+    rows += [(name, cells, "a parent of other types") for name, cells in parents.value_counts().items()]
     return pd.DataFrame(sorted(rows), columns=["type", "cells", "reason"])

@@ -6,27 +6,48 @@ import pandas as pd
 from denota.annotation.contract import Replay
 from denota.errors import listing
 
+MOST_UNLIKE = 0.5
+"""A reference does not fit a query in which more than this share of the cells are novel or atypical."""
+
+
+def judge_fit(cells: pd.DataFrame, *, trusted: bool) -> tuple[bool | None, str]:
+    """Whether the reference fits the query as a whole, and a sentence that says so."""
+    if not trusted:
+        return False, "This model failed its own audit: it cannot tell its reference's types apart, so no cell is ok."
+    counts = cells["status"].value_counts()
+    judged = len(cells) - counts["low_counts"]
+    if not judged:
+        return False, "No cell has enough counts of the model's genes to be judged."
+    if cells["novelty"].isna().all():
+        return None, ""
+    unlike = (counts["novel"] + counts["atypical"]) / judged
+    if unlike > MOST_UNLIKE:
+        return False, (
+            f"This reference does not fit the query: {unlike:.0%} of the cells are unlike its types. Do not use these "
+            "labels. Choose a reference of the same tissue and species."
+        )
+    return True, f"The reference fits the query: {1 - unlike:.0%} of the cells are like its types."
+
 
 def status_warnings(cells: pd.DataFrame) -> list[str]:
     shares = cells["status"].value_counts(normalize=True)
     doubts = [
         ("novel", 0.1, "are like no type of the reference. It may lack their types, or be of another tissue"),
+        ("atypical", 0.25, "are unlike the reference's cells of their type. They may be other states, or new types"),
         ("low_counts", 0.1, "have too few counts to judge. If these are all droplets, use the filtered matrix"),
         ("ambiguous", 0.4, "could be more than one type. The reference's types may be too fine for this data"),
     ]
     return [f"{shares[status]:.0%} of the cells {text}." for status, limit, text in doubts if shares[status] > limit]
 
 
-def expected_accuracy(replays: list[Replay], types: list[str]) -> pd.DataFrame:
+def expected_accuracy(replay: Replay, types: list[str]) -> pd.DataFrame:
     """For each type, how its held-out reference cells fared under the query's conditions."""
-    truth, called, weights = (
-        np.concatenate(part) for part in zip(*(vars(one).values() for one in replays), strict=True)
-    )
+    truth, called, weights = replay.truth, replay.called, replay.weights
     right, calls, total = (
         pd.Series(np.bincount(codes, weight, len(types)), pd.Index(types, name="type"))
         for codes, weight in [(truth, weights * (truth == called)), (called, weights), (truth, weights)]
     )
-    cells = np.bincount(truth, minlength=len(types)) // len(replays)
+    cells = np.bincount(truth, minlength=len(types))
     table = pd.DataFrame({"cells": cells, "recall": right / total, "precision": right / calls, "calibrated": cells > 0})
     return table.assign(precision=table["precision"].where(table["calibrated"]))
 

@@ -45,19 +45,16 @@ def marker_expression(
     """The three strongest markers of each type that the query has, in the reference's types and in the query's."""
     found = match.found
     genes = markers.top(min(3, found.sum()), found)
-    named = np.flatnonzero(table["status"].isin(["ok", "ambiguous"]))
+    named = np.flatnonzero(table["status"].isin(["ok", "ambiguous", "atypical"]))
     codes = table["best_guess"].cat.codes.to_numpy()
     rows = named[stratified(codes[named], SURVEYED_CELLS, rng)]
     counts, codes = match.project(cells.take(rows)), codes[rows]
-    shares = markers.means / (markers.means @ found).clip(min=1e-9)[:, None]
-    query = (
-        group_means(scaled(counts), codes, len(types)),
-        group_means(detected(counts), codes, len(types)),
-    )
-    sources = {
-        "reference": (np.arange(len(types)), shares, markers.detected),
-        "query": (np.unique(codes), *query),
-    }
+    sources = {}
+    if markers.means is not None and markers.detected is not None:
+        shares = markers.means / (markers.means @ found).clip(min=1e-9)[:, None]
+        sources["reference"] = (np.arange(len(types)), shares, markers.detected)
+    in_query = (group_means(values, codes, len(types)) for values in (scaled(counts), detected(counts)))
+    sources["query"] = (np.unique(codes), next(in_query), next(in_query))
     names, parts = np.array(types, object), []
     for source, (present, means, having) in sources.items():
         code, place = (grid.ravel() for grid in np.meshgrid(present, np.arange(genes.size), indexing="ij"))

@@ -21,7 +21,10 @@ def vote(cells: pd.DataFrame, clusters: pd.Categorical) -> tuple[pd.Categorical,
         }
     )
     voted = pd.Categorical.from_codes(np.append(winners, -1)[clusters.codes], labels.categories)
-    totals = pd.Series(counts.sum(axis=0), labels.categories).drop([*set(table["label"]), UNKNOWN])
+    totals = pd.Series(counts.sum(axis=0), labels.categories)
+    totals = totals[totals.index.isin(cells["best_guess"].cat.categories)].drop(
+        [*table["label"], UNKNOWN], errors="ignore"
+    )
     removed = [f"{name} ({count:,})" for name, count in totals[totals > 0].sort_values(ascending=False).items()]
     warning = f"The vote by cluster removed these types, with their cells: {listing(removed, len(removed))}."
     return voted, table, [warning] if removed else []
@@ -33,11 +36,13 @@ def _crosstab(first: pd.Categorical, second: pd.Categorical) -> np.ndarray:
     return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
 
 
-def composition(cells: pd.DataFrame, groups: pd.Categorical) -> tuple[pd.DataFrame, list[str]]:
-    """The labels of each group, and a warning for each group that is annotated much worse than the best."""
-    grouped = cells.assign(group=groups, ok=cells["status"] == "ok")
-    table = grouped.groupby(["group", "label"], observed=True)["confidence"].agg(cells="size", mean_confidence="mean")
-    table.insert(1, "fraction", table["cells"] / table["cells"].groupby("group", observed=True).transform("sum"))
+def composition(cells: pd.DataFrame, groups: pd.Categorical, levels: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The labels of each group at each level, and a warning for each that is annotated much worse than the best."""
+    table = _shares(groups, cells["label"], cells["confidence"])
+    if levels:
+        coarser = {level: _shares(groups, cells[f"label_{level}"], cells[f"confidence_{level}"]) for level in levels}
+        table = pd.concat([*coarser.values(), table], keys=[*levels, "label"], names=["level"])
+    grouped = pd.DataFrame({"group": groups, "ok": cells["status"].array == "ok"})
     trust = grouped.groupby("group", observed=True)["ok"].agg(["mean", "size"])
     trust = trust.loc[trust["size"] >= 30, "mean"]
     doubt = 1 - trust
@@ -48,3 +53,10 @@ def composition(cells: pd.DataFrame, groups: pd.Categorical) -> tuple[pd.DataFra
         for name, share in worse.head(5).items()
     ]
     return table.reset_index(), warnings
+
+
+def _shares(groups: pd.Categorical, labels: pd.Series, confidence: pd.Series) -> pd.DataFrame:
+    cells = pd.DataFrame({"group": groups, "label": labels.array, "confidence": confidence.array})
+    table = cells.groupby(["group", "label"], observed=True)["confidence"].agg(cells="size", mean_confidence="mean")
+    table.insert(1, "fraction", table["cells"] / table["cells"].groupby("group", observed=True).transform("sum"))
+    return table

@@ -74,7 +74,8 @@ def current_term(term: str) -> str | None:
 
 
 def term_name(term: str) -> str:
-    return _terms()[term].name
+    """A term newer than the table goes by its ID."""
+    return _terms()[term].name if term in _terms() else term
 
 
 @cache

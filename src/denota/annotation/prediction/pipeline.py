@@ -1,0 +1,102 @@
+"""A study's `Annotation`: each cell's row, and then what can be said of them all."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from denota.annotation.prediction.genes import StudyGenes
+from denota.annotation.prediction.phases import Request, Trained, predict_study
+from denota.annotation.prediction.study import Study
+from denota.annotation.prediction.tables import cell_table, top_probabilities
+from denota.annotation.results import Annotation
+from denota.annotation.summaries import accuracy, groups
+from denota.annotation.summaries.genes import gene_warnings, marker_expression, zero_filled
+from denota.cells.samples import concatenate
+
+MOST_PROBABILITIES = 50_000_000
+"""Cells times types. A larger table takes over 200 MB of memory and 400 MB as text, and nearly all of it is zero."""
+
+
+def predict(model: Trained, study: Study, request: Request) -> Annotation:
+    """The tables of cells, the verdict, and the warnings about genes."""
+    return _predict(model, _as_viewed(model, study), request)[0]
+
+
+def annotate(model: Trained, study: Study, *, per_cell: bool, markers: bool, client: object) -> Annotation:
+    """`predict`, and the summaries."""
+    small = study.cells.n_cells * len(model.hierarchy.types) <= MOST_PROBABILITIES
+    viewed, rng = _as_viewed(model, study), np.random.default_rng(model.runtime.seed)
+    result, genes = _predict(model, viewed, Request(per_cell, embedding=True, probabilities=small, client=client))
+    table = result.cells
+    result.warnings += accuracy.status_warnings(table)
+    if result.expected_accuracy is not None:
+        result.warnings += accuracy.accuracy_warnings(result.expected_accuracy, table)
+    if result.embedding is not None and table["novelty"].notna().any():
+        from denota.annotation.summaries.novel_groups import group_novel_cells
+
+        table["novel_group"], result.novel_groups = group_novel_cells(study.cells, table, result.embedding, rng)
+    if markers and model.method.markers is not None:
+        known, types = model.method.markers(model.arrays), model.hierarchy.types
+        result.marker_expression = marker_expression(known, types, viewed.cells, genes.joined, table, rng)
+    if study.clusters is not None:
+        table["cluster_label"], result.clusters, lines = groups.vote(table, study.clusters)
+        result.warnings += lines
+    if study.groups is not None:
+        result.composition, lines = groups.composition(table, study.groups, result.levels)
+        result.warnings += lines
+    result.metadata = [name for name in study.shown if name not in table]
+    for name in result.metadata:
+        table[name] = study.cells.obs[name].array
+    return result
+
+
+def _as_viewed(model: Trained, study: Study) -> Study:
+    files = {name: model.method.view(cells) for name, cells in study.files.items()}
+    if all(files[name] is cells for name, cells in study.files.items()):
+        return study
+    joined = concatenate(files, study.cells.name)
+    decisions = tuple(dict.fromkeys([*study.cells.decisions, *joined.decisions]))
+    return replace(study, files=files, cells=replace(joined, obs=study.cells.obs, decisions=decisions))
+
+
+def _predict(model: Trained, study: Study, request: Request) -> tuple[Annotation, StudyGenes]:
+    types, abilities = model.hierarchy.types, model.method.abilities
+    genes = StudyGenes.of(
+        model.genes, study.files, study.cells, gene_list=model.gene_list, literal=abilities.literal_genes
+    )
+    outcome = predict_study(model, study, genes, request)
+    prediction = outcome.prediction
+    table = cell_table(prediction, model.hierarchy, study)
+    result = Annotation(table, None, genes.table(), hierarchy=model.hierarchy)
+    if request.probabilities:
+        result.probabilities = pd.DataFrame(prediction.probabilities, table.index, types, copy=False)
+    else:
+        result.top_probabilities = top_probabilities(prediction, types, table.index)
+    result.embedding = prediction.embedding if prediction.embedding.shape[1] else None
+    result.fits, result.verdict = accuracy.judge_fit(table, trusted=model.trusted)
+    result.warnings += [result.verdict] * (result.fits is False) + outcome.warnings
+    result.decisions += [*study.decisions, *outcome.decisions]
+    _note_genes(result, model, study, genes, outcome.measured)
+    if outcome.replay is not None and result.fits is not False:
+        result.expected_accuracy = accuracy.expected_accuracy(outcome.replay, types)
+    elif abilities.calibrates:
+        result.decisions.append(
+            "Expected accuracy is withheld: the reference's held-out cells cannot stand for this query."
+        )
+    return result, genes
+
+
+def _note_genes(result: Annotation, model: Trained, study: Study, genes: StudyGenes, measured: np.ndarray) -> None:
+    method, types = model.method, model.hierarchy.types
+    markers = None if method.markers is None else method.markers(model.arrays)
+    firsts = {place: study.files[name] for name, place in reversed(genes.files.items())}
+    for place, match in enumerate(genes.matches):
+        cells, found = study.cells if len(genes.matches) == 1 else firsts[place], match.found & measured
+        if method.gene_notes is None:
+            decisions, warnings = list[str](), gene_warnings(markers, types, found, cells)
+        else:
+            decisions, warnings = method.gene_notes(model.arrays, types, model.genes, found)
+        result.decisions += [*match.decisions, *decisions]
+        result.warnings += warnings
+    result.decisions += zero_filled(genes.joined.found, measured, study.cells)

@@ -1,0 +1,92 @@
+"""Which types of two references correspond, by reciprocal label transfer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from denota.annotation.results import Annotation, Audit
+from denota.annotation.sampling import stratified
+from denota.cells.cells import Cells
+
+Transfer = Callable[[Cells, pd.Categorical, Cells], tuple[Annotation, Audit | None]]
+"""Trains on labelled cells and annotates others. It also gives the audit of the labels."""
+
+COMPARED_CELLS = 4000
+MOST = 0.5
+"""A type lies within another that names this share of its cells..."""
+SOME = 0.1
+"""...and of whose cells it names this share in turn. A type that the other reference lacks gets none back."""
+SEPARABLE = 0.9
+"""The least recall and precision, among its sisters, of a subtype that is worth adding to an earlier type."""
+
+
+@dataclass(frozen=True, eq=False)
+class Correspondence:
+    """The share of each label's cells (rows) that the other reference's model gives each of its labels (columns)."""
+
+    later: pd.DataFrame
+    earlier: pd.DataFrame
+    confusion: pd.DataFrame | None
+    """Of the later reference's labels among themselves."""
+
+    @classmethod
+    def of(
+        cls, earlier: tuple[Cells, pd.Categorical], later: tuple[Cells, pd.Categorical], transfer: Transfer, seed: int
+    ) -> "Correspondence":
+        first, second = (_sample(*labelled, seed) for labelled in (earlier, later))
+        forward, (backward, audit) = transfer(*first, second[0])[0], transfer(*second, first[0])
+        confusion = None if audit is None else audit.confusion
+        return cls(_shares(second[1], forward), _shares(first[1], backward), confusion)
+
+    def groups(self, open_earlier: list[str], open_later: list[str]) -> list[tuple[list[str], list[str]]]:
+        """Sets of earlier and later labels that cover the same cells. One side or both is a single label."""
+        ups = _within(self.later, self.earlier, open_later, open_earlier)
+        downs = _within(self.earlier, self.later, open_earlier, open_later)
+        candidates = [([one], [label for label in ups if ups[label] == one]) for one in open_earlier]
+        candidates += [([label for label in downs if downs[label] == one], [one]) for one in open_later]
+        candidates = [(first, second) for first, second in candidates if first and second]
+        groups, taken = [], (set[str](), set[str]())
+        for first, second in sorted(candidates, key=lambda group: -self.agreement(*group)):
+            if taken[0].isdisjoint(first) and taken[1].isdisjoint(second):
+                groups.append((first, second))
+                taken[0].update(first)
+                taken[1].update(second)
+        return groups
+
+    def agreement(self, earlier: list[str], later: list[str]) -> float:
+        """The share of cells that go from each set of labels to the other, as the mean of both ways."""
+        forward, backward = self.later.loc[later, earlier], self.earlier.loc[earlier, later]
+        return float(forward.sum(axis=1).mean() + backward.sum(axis=1).mean()) / 2
+
+    def separable(self, sisters: list[str]) -> list[str]:
+        """Those of the later reference's `sisters` that it can tell from the others."""
+        if self.confusion is None:
+            return sisters
+        counts = self.confusion.loc[sisters, sisters].to_numpy()
+        clear = np.diag(counts) >= SEPARABLE * np.maximum(counts.sum(axis=0), counts.sum(axis=1))
+        return [name for name, is_clear in zip(sisters, clear, strict=True) if is_clear]
+
+
+def _sample(cells: Cells, labels: pd.Categorical, seed: int) -> tuple[Cells, pd.Categorical]:
+    rows = stratified(labels.codes, max(COMPARED_CELLS, 20 * len(labels.categories)), np.random.default_rng(seed))
+    return cells.subset(rows), labels[rows]
+
+
+def _shares(labels: pd.Categorical, result: Annotation) -> pd.DataFrame:
+    called = result.cells["best_guess"].array
+    named = ~result.cells["status"].isin(["novel", "low_counts"]).to_numpy()
+    counts = np.zeros((len(labels.categories), len(called.categories)))
+    np.add.at(counts, (labels.codes[named], called.codes[named]), 1)
+    return pd.DataFrame(counts / np.bincount(labels.codes)[:, None], labels.categories, called.categories)
+
+
+def _within(shares: pd.DataFrame, back: pd.DataFrame, labels: list[str], others: list[str]) -> dict[str, str]:
+    """For each of `labels` that lies within one of `others`, that one."""
+    likeliest = shares.loc[labels].idxmax(axis=1)
+    return {
+        label: other
+        for label, other in likeliest.items()
+        if other in others and shares.at[label, other] >= MOST and back.at[other, label] >= SOME
+    }
