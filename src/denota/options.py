@@ -1,6 +1,7 @@
 """Choices about how a file is read. The command line builds its flags from here, so nothing heavy is imported."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import ClassVar, Literal
 
 
@@ -22,6 +23,9 @@ class ReadOptions:
         The column of the gene table that holds the names to match by.
     genome
         The genome to read from a file that holds several.
+    orthologs
+        A table of the data's genes and their orthologs, for a species other than human, mouse, rat, macaque, pig and
+        zebrafish.
     """
 
     layer: str | None = None
@@ -30,6 +34,7 @@ class ReadOptions:
     orientation: Literal["cells-by-genes", "genes-by-cells"] | None = None
     gene_column: str | None = None
     genome: str | None = None
+    orthologs: Path | None = None
     prefix: ClassVar[str] = ""
 
     def spell(self, name: str, value: str = "") -> str:

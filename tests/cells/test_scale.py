@@ -154,3 +154,27 @@ def test_a_denoised_layer_is_not_taken_for_the_counts_whatever_its_name():
     adata = AnnData(COUNTS - COUNTS.mean(axis=0), layers={"dn": (COUNTS + COUNTS.mean(axis=0) + 0.01) / 2})
     with pytest.raises(DenotaError, match="no usable matrix"):
         open_cells(adata)
+
+
+@pytest.mark.parametrize("total", [None, 613.5, 1e4])
+def test_square_roots_are_not_taken_for_logs(total):
+    assert_array_equal(dense(opened(np.sqrt(normalised(COUNTS, total)))), COUNTS)
+
+
+def test_the_roots_of_values_that_were_never_counts_are_undone():
+    assert_allclose(dense(opened(np.sqrt(TPM / 1e3))), TPM / 1e3, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("layer", "schema"), [("SCT_counts", False), ("soupX", False), ("counts", True)])
+def test_the_original_counts_win_over_corrected_ones(layer, schema):
+    adata = AnnData(COUNTS, layers={layer: COUNTS // 2}, uns={"schema_version": "5.0.0"} if schema else {})
+    adata.raw, adata.X = adata.copy(), np.log1p(normalised(COUNTS, 1e4))
+    assert open_cells(adata).layer == "raw"
+    adata.raw = None
+    assert open_cells(adata).layer == (layer if schema else "X")
+
+
+def test_an_empty_matrix_is_said_to_be_empty_unless_a_layer_has_counts():
+    with pytest.raises(DenotaError, match="matrix is empty"):
+        opened(0 * COUNTS)
+    assert open_cells(AnnData(0 * COUNTS, layers={"counts": COUNTS})).layer == "counts"

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -49,11 +50,15 @@ class Cells:
     source: Source | None = None
     """All that the file holds, for writing a copy. It is left behind in pickling."""
     options: ReadOptions = field(default_factory=ReadOptions)
-    joined: bool = False
-    """Whether it is several files, which the column `sample` names."""
+    parts: tuple["Cells", ...] = ()
+    """If it is several files, which the column `sample` names, the data set of each. They are left behind too."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"source": None}
+        return vars(self) | {"source": None, "parts": ()}
+
+    @property
+    def joined(self) -> bool:
+        return bool(self.parts)
 
     @property
     def n_cells(self) -> int:
@@ -63,7 +68,7 @@ class Cells:
     def n_genes(self) -> int:
         return len(self.var)
 
-    @property
+    @cached_property
     def gene_names(self) -> pd.Index:
         """The name that each gene goes by: its symbol where the index holds IDs and a column holds symbols."""
         if self.gene_column is None:

@@ -19,6 +19,8 @@ from denota.options import ReadOptions
 _COUNTS = re.compile(r"(?i)(?<!log)(?<!norm)count|umi|raw")
 # These can pass for counts by their values, but are a part of them or a model's output.
 _DERIVED = re.compile(r"(?i)unspliced|ambiguous|nascent|denoised|imputed|ambient|background|velocity|mask|^M[su]$")
+# Whole counts too, but what a method made of the original ones. They are read only if those are not there.
+_CORRECTED = re.compile(r"(?i)(?<![a-z])sct|corrected|adjusted|soupx|decontx|cellbender|downsampl|spliced|mature")
 _SAMPLE_RUNS, _RUN_LENGTH, _SAMPLE_VALUES = 24, 8, 150_000
 
 
@@ -99,18 +101,21 @@ def _best_layer(source: Source, options: ReadOptions) -> tuple[Cells, Scale]:
     for position, name in enumerate(_candidates(source, options)):
         cells = _rna(source, name, options)
         sample = _sample(cells)
-        if position and is_smoothed(sample):
+        if name != next(iter(source.layers)) and not options.layer and is_smoothed(sample):
             continue
         try:
             scale = judge(sample, options, source.log_base)
         except UnusableValuesError as fault:
-            faults.append(f"{name if len(source.layers) > 1 else 'it'} {fault}")
+            faults.append(f"{name if len(source.layers) > 1 else 'its matrix'} {fault}")
             continue
         closeness = CLOSENESS.index(scale.values)
-        usable.append(((closeness, cells.n_genes, scale.stored == "counts", -position), cells, scale))
+        original = not _CORRECTED.search(name)
+        usable.append(((closeness, original, cells.n_genes, scale.stored == "counts", -position), cells, scale))
         # Candidates come widest first, so none after this can be better. A given scale is about the first.
         if (scale.stored, scale.values) == ("counts", "whole") or options.scale or options.log_base:
             break
+        if name == source.counts and scale.stored == "counts":
+            return cells, scale
     if not usable:
         others = [name for name in source.layers if name not in _candidates(source, options) and "denoised" not in name]
         advice = f"Choose another with {options.spell('layer')}: {listing(others, 20)}" if others else "Give raw counts"
@@ -131,10 +136,13 @@ def _candidates(source: Source, options: ReadOptions) -> list[str]:
         return [options.layer if options.layer in source.layers else name]
     main, *others = source.layers
     others = [name for name in others if source.layers[name].automatic and not _DERIVED.search(name)]
-    return [
-        main,
-        *sorted(others, key=lambda name: (-len(source.layers[name].var), not _COUNTS.search(name), name == "raw")),
-    ]
+
+    def order(name: str) -> tuple[bool, int, bool, bool]:
+        return bool(_CORRECTED.search(name)), -len(source.layers[name].var), not _COUNTS.search(name), name == "raw"
+
+    names = [main, *sorted(others, key=order)]
+    # A scale that the user gives is about the main matrix.
+    return names if options.scale or options.log_base else sorted(names, key=lambda name: name != source.counts)
 
 
 def _rna(source: Source, name: str, options: ReadOptions) -> Cells:

@@ -46,7 +46,7 @@ class MemoryMatrix:
 
     def rows(self, index: np.ndarray) -> csr_matrix:
         if issparse(self.values):
-            return self._by_row[index]
+            return summed(self._by_row[index])
         height = max(1, DENSE_TILE // max(1, self.shape[1]))
         return stack([sparse_rows(self.values[as_slice(index[band])]) for band in spans(len(index), height)])
 
@@ -55,6 +55,28 @@ class MemoryMatrix:
 
     def load(self) -> Any:
         return self.values
+
+
+@dataclass(frozen=True, eq=False)
+class DaskMatrix:
+    """A dask array of dense or sparse chunks, which is computed by the block."""
+
+    values: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    def rows(self, index: np.ndarray) -> csr_matrix:
+        chunks = self.values[as_slice(index)].map_blocks(sparse_rows, meta=csr_matrix((0, 0)))
+        # Not on a cluster that the caller may have open: this may itself be running on one of its workers.
+        return csr_matrix(chunks.compute(scheduler="synchronous"), copy=True)
+
+    def transposed(self) -> "DaskMatrix":
+        return DaskMatrix(self.values.T)
+
+    def load(self) -> Any:
+        return self.values.compute()
 
 
 def spans(length: int, size: int) -> list[slice]:
@@ -70,13 +92,23 @@ def as_slice(index: np.ndarray) -> slice | np.ndarray:
 def sparse_rows(block: Any) -> csr_matrix:
     """A dense block as float32 CSR, several times faster than scipy's way through coordinates."""
     if issparse(block):  # as the slices of a backed AnnData are
-        return csr_matrix(block)
+        return summed(csr_matrix(block))
     block = np.ascontiguousarray(block)
     height, width = block.shape
     flat = np.flatnonzero(block != 0)
     indptr = np.searchsorted(flat, np.arange(height + 1) * width)
     columns = flat - np.repeat(np.arange(height) * width, np.diff(indptr))
     return csr_matrix((block.ravel()[flat].astype(np.float32, copy=False), columns, indptr), shape=block.shape)
+
+
+def summed(block: csr_matrix) -> csr_matrix:
+    """`block` with one entry for each cell and gene. Several stand for their sum, which a logarithm would not give."""
+    # Adding nothing finds them without sorting, which takes several times as long and many files would need.
+    if block.has_canonical_format or (block + csr_matrix(block.shape, dtype=block.dtype)).nnz == block.nnz:
+        return block
+    block = block.astype(np.result_type(block.dtype, np.float32))
+    block.sum_duplicates()
+    return block
 
 
 def stack(blocks: list[csr_matrix]) -> csr_matrix:

@@ -6,7 +6,7 @@ and gives the counts back. Values that were never whole (TPM, RPKM) are judged b
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -36,17 +36,23 @@ class Restoration:
     """The base of the logarithm to undo."""
     depth: float | None = None
     """Set where whole counts are recovered: the total given to an odd cell whose own unit cannot be found."""
+    root: bool = False
+    """Whether there is a square root to undo."""
 
     @property
     def ceiling(self) -> float:
         """The largest stored value that can be meant."""
-        return float(np.finfo(np.float32).max) if self.base is None else math.log(1e15, self.base)
+        if self.base is None:
+            return float(np.finfo(np.float32).max) ** (0.5 if self.root else 1)
+        return math.log(1e15, self.base)
 
     def apply(self, block: csr_matrix) -> None:
         """Restore a float32 block in place."""
         if self.base is not None:
             block.data *= np.float32(math.log(self.base))
             np.expm1(block.data, out=block.data)
+        if self.root:
+            np.square(block.data, out=block.data)
         if self.depth is not None:
             block.eliminate_zeros()
             lengths = _lengths(block)
@@ -71,6 +77,8 @@ class Scale:
         if self.stored == "counts":
             return f"{self.values} counts"
         outcome = "whole counts recovered" if self.values == "whole" else "sequencing depth unknown"
+        if self.restoration is not None and self.restoration.root:
+            return f"square roots; root undone, {outcome}"
         if self.restoration is None or self.restoration.base is None:
             return f"normalised values; {outcome}"
         base = "e" if self.restoration.base == math.e else f"{self.restoration.base:.4g}"
@@ -83,13 +91,15 @@ def judge(sample: csr_matrix, options: ReadOptions, hint: float | None = None) -
     sample = sample.astype(np.float64)
     sample.eliminate_zeros()
     values, lengths = sample.data, _lengths(sample)
+    if not len(values) and options.scale != "counts":
+        raise UnusableValuesError("is empty, with not one count")
     if not np.isfinite(values).all():
         raise UnusableValuesError("holds NaN or infinite values")
     if (values < 0).any():
         raise UnusableValuesError(f"holds negative values (down to {values.min():.3g}), as scaled data does")
     base = options.log_base
     given = options.scale or (None if base is None else "logged")
-    if given == "counts" or not len(values) or (given is None and _are_counts(values, lengths)):
+    if given == "counts" or (given is None and _are_counts(values, lengths)):
         return _counts(values)
     if given is None:
         _refuse_mixture(sample, values, lengths)
@@ -98,6 +108,8 @@ def judge(sample: csr_matrix, options: ReadOptions, hint: float | None = None) -
         return found
     if given is None and _near_whole(values, lengths):
         return _counts(values)
+    if given is None and (found := _as_roots(values, lengths)):
+        return found
     if given is None and _is_scaled(sample):
         raise UnusableValuesError("holds genes that were divided by their standard deviations, as scaled data does")
     if given == "normalised" or (given is None and not 1 <= values.max() <= LARGEST_LOG):
@@ -205,6 +217,19 @@ def _by_totals(values: np.ndarray, lengths: np.ndarray, bases: list[float | None
         if _level(_unlogged(values, base), lengths):
             return Scale("normalised" if base is None else "logged", "normalised", Restoration(base))
     return None
+
+
+def _as_roots(values: np.ndarray, lengths: np.ndarray) -> Scale | None:
+    """Square roots, which MAGIC and Moana take, have the range of logs. Their squares show what they are."""
+    squares = values**2
+    if _whole(squares).all():
+        return Scale("normalised", "whole", Restoration(depth=_median_total(squares, lengths), root=True))
+    found = _by_ladder(squares, lengths, [None], "normalised") or _by_totals(squares, lengths, [None])
+    return found and replace(found, restoration=replace(found.restoration or Restoration(), root=True))
+
+
+def _median_total(values: np.ndarray, lengths: np.ndarray) -> float:
+    return float(np.median(_per_cell(np.add, values, lengths)))
 
 
 def _level(values: np.ndarray, lengths: np.ndarray) -> bool:

@@ -45,6 +45,10 @@ class Source:
     decisions: tuple[str, ...] = ()
     assay: str = ""
     """What the file calls the layers that are read automatically. `layer=` takes that name too."""
+    counts: str = ""
+    """The layer that holds the original counts, if the file's schema says which."""
+    check: Callable[[], None] = lambda: None
+    """Raises if the file has changed since it was opened."""
 
     @property
     def main(self) -> Layer:

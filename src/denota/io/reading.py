@@ -1,5 +1,6 @@
 """Opening a data set of any format."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -11,11 +12,16 @@ from anndata import AnnData
 from denota.cells.cells import Cells
 from denota.cells.interpretation import decide
 from denota.cells.samples import concatenate
+from denota.cells.source import Source
 from denota.errors import DenotaError
 from denota.io.assembling import to_anndata
-from denota.io.folders import find_inputs
+from denota.io.folders.names import sample_names, stem
+from denota.io.folders.repeats import without_repeats
+from denota.io.folders.search import Input, find_inputs
 from denota.io.formats import read_source
 from denota.io.formats.anndata import from_anndata
+from denota.io.formats.matrix_market import with_states
+from denota.io.orthologs import read_orthologs, with_orthologs
 from denota.options import ReadOptions
 
 Data: TypeAlias = AnnData | Cells | str | PathLike[str]
@@ -29,7 +35,8 @@ def open_cells(data: Data, options: ReadOptions | None = None, *, genes: Sequenc
     if isinstance(data, Cells):
         return data
     if isinstance(data, AnnData):
-        return decide(from_anndata(data), options or ReadOptions(), genes)
+        options = options or ReadOptions()
+        return _translated([decide(from_anndata(data), options, genes)], options, genes)[0]
     if not isinstance(data, str | PathLike):
         raise DenotaError(f"Data must be an AnnData or a path, not a {type(data).__name__}.")
     return concatenate(open_samples([data], options, genes=genes), str(data))
@@ -39,13 +46,30 @@ def open_samples(
     paths: Iterable[str | PathLike[str]], options: ReadOptions | None = None, *, genes: Sequence[str] = ()
 ) -> dict[str, Cells]:
     """The `Cells` of each sample in some files and folders, by a name made from its path."""
-    options, samples = options or ReadOptions(), {}
+    options = options or ReadOptions()
     with find_inputs([Path(path).expanduser() for path in paths], options) as found:
-        for name, sample in found.items():
-            source = read_source(sample.path, options)
-            source = sample.detach(replace(source, name=sample.shown, decisions=(*sample.notes, *source.decisions)))
-            samples[name] = decide(source, options, genes)
-    return samples
+        opened = without_repeats({one: decide(_source(one, options), options, genes) for one in found})
+    names = sample_names([Path(one.shown) for one in opened])
+    return dict(zip(names, _translated(list(opened.values()), options, genes), strict=True))
+
+
+def _source(one: Input, options: ReadOptions) -> Source:
+    source = read_source(one.path, options)
+    if one.added:
+        sources = {one.path: source} | {path: read_source(path, options) for path in one.added}
+        states = {re.split(r"[._-]", stem(path.name))[-1]: state for path, state in sources.items()}
+        source = with_states(source, states, options)
+    return one.detach(replace(source, name=one.shown, decisions=(*one.notes, *source.decisions)))
+
+
+def _translated(samples: list[Cells], options: ReadOptions, genes: Sequence[str]) -> list[Cells]:
+    if options.orthologs is None:
+        return samples
+    if not isinstance(options.orthologs, str | PathLike):
+        kind = type(options.orthologs).__name__
+        raise DenotaError(f"{options.spell('orthologs')} takes the path of a table, not a {kind}.")
+    table = read_orthologs(Path(options.orthologs).expanduser())
+    return [with_orthologs(cells, table, genes) for cells in samples]
 
 
 def read(path: str | PathLike[str] | AnnData, **options: Any) -> AnnData:
@@ -62,5 +86,6 @@ def read(path: str | PathLike[str] | AnnData, **options: Any) -> AnnData:
         A file or a folder.
     **options
         Overrides for those decisions: `layer`, `scale`, `log_base`, `orientation`, `gene_column` and `genome`.
+        `orthologs` is a table that renames the genes for matching, by a column `denota_ortholog` of `var`.
     """
     return to_anndata(open_cells(path, ReadOptions(**options)))

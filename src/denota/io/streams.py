@@ -15,7 +15,20 @@ from denota.errors import DenotaError
 MAX_EXPANSION = 800
 """Real count tables shrink 10 to 100 times."""
 ALWAYS_ALLOWED = 128 * 2**20
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+
+
+def _open_zstd(file: io.BufferedReader) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(file, "zstd")
+
+
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": _open_zstd,
+}
 
 
 def check_expansion(path: Path, packed: int, unpacked: int) -> None:
@@ -28,20 +41,21 @@ def check_expansion(path: Path, packed: int, unpacked: int) -> None:
 
 class _Limited(io.RawIOBase):
     def __init__(self, path: Path, packed: io.BufferedReader, unpacked: Any) -> None:
-        self.path, self.packed, self.unpacked = path, packed, unpacked
+        self.path, self.packed, self.unpacked, self.given = path, packed, unpacked, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         count = self.unpacked.readinto(memoryview(buffer)[: 2**22])
-        check_expansion(self.path, self.packed.tell(), self.unpacked.tell())
+        self.given += count
+        check_expansion(self.path, self.packed.tell(), self.given)
         return count
 
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
-    """The contents of a plain, gzip, bzip2 or xz file, whatever its name says."""
+    """The contents of a plain, gzip, bzip2, xz or zstd file, whatever its name says."""
     with ExitStack() as stack:
         file = packed = stack.enter_context(path.open("rb"))
         for _ in range(2):  # GEO gzips .rds files, which R has gzipped already
@@ -56,7 +70,7 @@ def probe_expansion(path: Path) -> None:
     with open_bytes(path) as file:
         stream = file.raw
         while isinstance(stream, _Limited) and file.read(2**22):
-            if not 30 * stream.packed.tell() < stream.unpacked.tell() < 2 * ALWAYS_ALLOWED:
+            if not 30 * stream.packed.tell() < stream.given < 2 * ALWAYS_ALLOWED:
                 break
 
 

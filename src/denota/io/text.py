@@ -32,7 +32,8 @@ def read_lines(path: Path) -> Iterator[list[str]]:
     number, rest = 1, ""
     with open_bytes(path) as file, io.TextIOWrapper(file, find_encoding(path)) as text:
         try:
-            while piece := text.read(max(_BATCH, len(rest))):
+            # No more is read than would take an unfinished line just past the limit.
+            while piece := text.read(min(max(_BATCH, len(rest)), MAX_LINE + 1 - len(rest))):
                 *lines, rest = (rest + piece).split("\n")
                 if len(rest) > MAX_LINE:
                     raise DenotaError(f"{path}, line {number:,}, is past the limit of {MAX_LINE:,} characters a line.")
@@ -57,7 +58,7 @@ def find_encoding(path: Path) -> str:
     if match is None or "\0" in str(match):
         raise DenotaError(
             f"{path} is not a format that denota reads: .h5ad, zarr, 10x folder or .h5, Matrix Market, loom, .rds, "
-            ".rda, or a table as .xlsx or as text in UTF-8, UTF-16 or Windows-1252."
+            ".rda, .h5seurat, or a table as .xlsx or as text in UTF-8, UTF-16 or Windows-1252."
         )
     return match.encoding.replace("utf_8", "utf_8_sig")
 

@@ -213,9 +213,6 @@ def test_public_files_give_their_true_sizes_and_sums(shared, cli):
         result = cli("inspect", shared / "formats/public" / path, "--json", *(["--genome", genome] if genome else []))
         facts, expected = json.loads(result.out), entry["expect"]
         expected.pop("needs", None)
-        if path == "zarr/pbmc68k_reduced.zarr.zip":  # listed as logged, but its raw is null and a layer holds counts
-            assert facts["layers"] == ["X", "counts"]
-            expected["scale"] = "counts"
         assert {key: facts[key] for key in expected} == expected, path
 
 
@@ -255,8 +252,8 @@ def test_earlier_results_among_the_runs_are_not_samples(tmp_path):
     (tmp_path / "annotated").mkdir()
     for copy, record in [("annotated/annotated.h5ad", "annotated/run.json"), ("denoised.h5ad", "denoised.run.json")]:
         write_copy(open_cells(DATA), tmp_path / copy)
-        (tmp_path / record).write_text(json.dumps({"outputs": [Path(copy).name]}))
-    write_tenx(tmp_path / "denoised.h5")
+        (tmp_path / record).write_text(json.dumps({"command": "annotate", "outputs": [Path(copy).name]}))
+    write_triplet(simulate(30, genes=50, seed=1), tmp_path / "denoised")
     assert list(open_samples([tmp_path])) == ["a", "denoised"]
     assert_is_data(open_cells(tmp_path / "annotated"))
 

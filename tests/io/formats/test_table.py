@@ -12,6 +12,7 @@ from simulated import simulate
 
 from denota import DenotaError
 from denota.io import streams, text
+from denota.io.labels.reading import read_labels
 from denota.io.output.tables import unguard, write_table
 from denota.io.reading import open_cells
 from denota.options import ReadOptions
@@ -202,3 +203,52 @@ def test_a_sheet_for_each_sample_and_a_long_table_are_refused(tmp_path):
         open_cells(tmp_path / "two.xlsx")
     with pytest.raises(DenotaError, match="each pair of cell and gene"):
         opened(tmp_path, TABLE.stack().rename_axis(["gene", "cell"]).rename("count").to_csv())
+
+
+PANEL = simulate(40, genes=60, depth=200).to_df().astype(int).reset_index(drop=True)
+IDS = np.random.default_rng(0).choice(900_000, 40, replace=False)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"Cell_Index": IDS}, {}),
+        ({"Zellnummer": IDS}, {}),
+        ({"n": range(40)}, {}),
+        ({"cell": [f"{n}00000000000000000000{n}" for n in IDS]}, {"Blank-1": IDS % 2, "NegPrb3": IDS % 3}),
+        ({"object": IDS, "x": np.arange(40) % 5, "y": np.arange(40) // 5}, {}),
+        ({"name": [f"cell{n}" for n in IDS], "tile": 1 + np.arange(40) // 30}, {"east": IDS / 7, "north": -IDS}),
+        ({"Cell_Index": IDS, "CD3:SK7|CD3E|AHS0033|pAbO": IDS // 100}, {}),
+    ],
+)
+def test_ids_positions_and_controls_are_never_genes(tmp_path, before, after):
+    table = pd.concat([pd.DataFrame(before), PANEL, pd.DataFrame(after)], axis=1)
+    cells = opened(tmp_path, table.to_csv(index=False), orientation="cells-by-genes")
+    assert_array_equal(dense(cells), PANEL)
+    assert cells.obs.index.tolist() == list(map(str, next(iter(before.values()))))
+
+
+@pytest.mark.parametrize("gene", ["MALAT1", "ENSG00000251562", "GEN99X"])
+def test_a_first_gene_whose_counts_never_repeat_is_still_a_gene(tmp_path, gene):
+    table = pd.concat([pd.DataFrame({gene: IDS}), PANEL], axis=1)
+    assert opened(tmp_path, table.to_csv(index=False), orientation="cells-by-genes").n_genes == 61
+
+
+def test_cosmx_cells_are_known_by_field_of_view_and_number(tmp_path):
+    keys = pd.DataFrame({"fov": np.arange(40) // 10 + 1, "cell_ID": np.arange(40) % 10})
+    cells = opened(tmp_path, pd.concat([keys, PANEL], axis=1).to_csv(index=False))
+    real = keys[keys["cell_ID"] > 0]
+    assert_array_equal(dense(cells), PANEL.loc[real.index])
+    assert_array_equal(cells.obs[["fov", "cell_ID"]], real)
+    assert cells.obs.index[9] == "2_1"
+    real.assign(cell_type=real["fov"].map("type {}".format))[::-1].to_csv(tmp_path / "labels.csv", index=False)
+    assert read_labels(tmp_path / "labels.csv", cells).values.tolist() == [f"type {fov}" for fov in real["fov"]]
+
+
+@pytest.mark.parametrize("length", [1001, 1200, 1999, 5000])
+def test_a_line_just_past_the_limit_is_refused_though_it_ends(tmp_path, monkeypatch, length):
+    monkeypatch.setattr(text, "MAX_LINE", 1000)
+    monkeypatch.setattr(text, "_BATCH", 300)
+    (tmp_path / "a.csv").write_text(f"a,b\n{'1' * 1000}\n{'1' * length}\nc,d\n")
+    with pytest.raises(DenotaError, match="line 3, is past the limit"):
+        list(text.read_lines(tmp_path / "a.csv"))

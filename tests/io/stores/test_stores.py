@@ -178,3 +178,35 @@ def test_a_fault_of_our_own_is_not_blamed_on_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(disk, "_gather", lambda: None)
     with pytest.raises(TypeError):
         open_cells(save(simulate(20), tmp_path / "a.h5ad"))
+
+
+@pytest.mark.parametrize("form", ["lazy h5ad", "lazy zarr", "dense chunks", "sparse chunks"])
+def test_a_lazy_anndata_or_one_of_dask_arrays_is_read_by_the_block(tmp_path, form):
+    array = pytest.importorskip("dask.array")
+    adata = simulate(50, genes=60)
+    counts, types = adata.X.toarray(), adata.obs["cell_type"].tolist()
+    if form.startswith("lazy"):
+        with quiet():
+            adata = anndata.experimental.read_lazy(save(adata, tmp_path / f"a.{form[5:]}"))
+    else:
+        adata.X = array.from_array(counts if form == "dense chunks" else adata.X, chunks=(16, 25), asarray=False)
+    cells = open_cells(adata)
+    assert_array_equal(cells.take(np.array([3, 20, 49])).toarray(), counts[[3, 20, 49]])
+    assert cells.column("cell_type", "labels").tolist() == types
+    assert_array_equal(denota.read(adata).X.toarray(), counts)
+
+
+def test_an_h5ad_compressed_with_zstd_is_read(tmp_path):
+    adata = simulate(30)
+    adata.write_h5ad(tmp_path / "a.h5ad", compression=32015)
+    assert_array_equal(dense(open_cells(tmp_path / "a.h5ad")), adata.X.toarray())
+
+
+@pytest.mark.parametrize("form", ["memory", "csr.h5ad", "csc.h5ad"])
+def test_duplicate_entries_are_summed_even_if_the_sample_had_none(tmp_path, form):
+    counts = simulate(2000, genes=40, depth=100).X.astype(np.uint8).asformat(form[:3] if "." in form else "csr")
+    first = counts.indptr[len(counts.indptr) // 40]
+    counts.indices[first + 2], counts.data[[first, first + 2]] = counts.indices[first], 200
+    adata = anndata.AnnData(type(counts)((counts.data, counts.indices, counts.indptr), counts.shape))
+    block = open_cells(adata if form == "memory" else save(adata, tmp_path / form)).take(np.arange(2000))
+    assert (block.data.max(), block.nnz) == (400, counts.nnz - 1)

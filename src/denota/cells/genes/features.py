@@ -26,17 +26,27 @@ _OTHER_TYPES = {
     "unassigned codeword": "control",
     "deprecated codeword": "control",
     "genomic control": "control",
+    "blank codeword": "control",
+    "ab": "antibody",
+    "hto": "multiplexing",
 }
 _OTHER_NAMES = {
     "spike-in": r"(?i:ERCC)[-._]\d{5}|SIRV\d+$",
     "peak": r"chr\w{1,2}[:_.-]\d+[-_.]\d+$",
-    "antibody": r"(?:ADT[-_]|adt_)(?!\d+$)|.*TotalSeq",
+    "antibody": r"(?:ADT[-_]|adt_)(?!\d+$)|.*(?:TotalSeq|pAbO$|\(Ab\)$)",
+    "multiplexing": r"(?i:HTO|hashtag)[-_. ]?\d+$|SampleTag\d\d",
+    # CosMx, MERSCOPE and Xenium
+    "control": r"(?i:(?:NegPrb|NegProbe|Negative|SystemControl|FalseCode|Blank|Intergenic[-_.]Region)[-_. ]?\d+$"
+    r"|NegControl(?:Probe|Codeword)|(?:Unassigned|Deprecated)Codeword|antisense[-_.])",
     "summary": r"X?_*(?:no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)$|N_(?:unmapped|multimapping|noFeature|ambiguous)$",  # noqa: E501
 }
 _ANY_OTHER = re.compile("|".join(f"({pattern})" for pattern in _OTHER_NAMES.values()))
 _SYMBOL_COLUMN = re.compile(
     r"(?i)(feature|gene|hgnc|mgi|external_gene|gene_short)?[ _.]?(name|symbol)s?|genes?|features"
 )
+_NAME_COLUMN = re.compile(r"(?i).*(name|symbol|ids?|ensembl|accession)s?|genes?|features?")
+ORTHOLOG_COLUMN = "denota_ortholog"
+"""The column of `var` that `orthologs=` adds. It names the genes, also in what `denota.read` gives."""
 
 
 def feature_kinds(var: pd.DataFrame) -> np.ndarray:
@@ -47,9 +57,14 @@ def feature_kinds(var: pd.DataFrame) -> np.ndarray:
             kinds[position] = by_name[match.lastindex - 1]
     for column in var.columns.intersection(["feature_types", "feature_type", "feature_biotype", "Type"]):
         for value in var[column].dropna().unique():
-            if kind := _OTHER_TYPES.get(str(value).lower()):
+            if kind := other_type(str(value)):
                 kinds[var[column].isin([value])] = kind
     return kinds
+
+
+def other_type(feature_type: str) -> str:
+    """The kind of a feature type that is not RNA, however R has spelled it, or else ""."""
+    return _OTHER_TYPES.get(re.sub(r"[._]", " ", feature_type.lower()), "")
 
 
 def choose_genome(genomes: list[str], options: ReadOptions, name: str) -> str:
@@ -90,11 +105,23 @@ def choose_gene_column(var: pd.DataFrame, options: ReadOptions, name: str) -> st
             f"The genes of {name} have no column {chosen!r} for {options.spell('gene_column')}. They have: "
             f"{listing(['index', *var.columns], 30)}."
         )
+    if ORTHOLOG_COLUMN in var:
+        return ORTHOLOG_COLUMN
     if _are_ids(var.index):
         for column in var.columns:
             if _SYMBOL_COLUMN.fullmatch(str(column)) and not _are_ids(var[column]):
                 return column
     return None
+
+
+def name_columns(var: pd.DataFrame, gene_column: str | None) -> dict[str, np.ndarray]:
+    """The genes' other names and IDs, besides those that they go by."""
+    columns = {
+        str(column): var[column].to_numpy(object)
+        for column in var.columns
+        if _NAME_COLUMN.fullmatch(str(column)) and column != gene_column
+    }
+    return columns if gene_column is None else columns | {"index": var.index.to_numpy(object)}
 
 
 def _are_ids(names: pd.Index | pd.Series) -> bool:

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,15 +13,18 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
+from denota.cells.genes.features import ORTHOLOG_COLUMN, name_columns
+from denota.cells.genes.species import evident_species, likely_species
 from denota.cells.genes.spelling import bare, date_genes, dotted, folded
-from denota.cells.genes.table import Known, is_mouse, look_up
+from denota.cells.genes.table import SPECIES, Known, look_up
 from denota.cells.matrix import move_columns
 from denota.cells.names import GENE_ID, share, spread
 from denota.errors import DenotaError, listing
 
 FEWEST_GENES = 20
+SAME_SPECIES_SHARE = 0.95
+"""Even two mammals share the names of only about 80% of a model's genes."""
 _POSITION = re.compile(r"(?i)(?:col|column|feature|var|v|x)[ _.]?\d+")
-_NAME_COLUMN = re.compile(r"(?i).*(name|symbol|ids?|ensembl|accession)s?|genes?|features?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,7 @@ class GeneMatch:
     table: pd.DataFrame
     """What became of each model gene: `gene`, `matched` (the data set's names for it) and `how`."""
     decisions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @cached_property
     def _sources(self) -> np.ndarray:
@@ -58,7 +62,14 @@ def own_genes(cells: Cells) -> tuple[list[str], GeneMatch]:
     names = cells.gene_names.unique().tolist()
     matcher = _Matcher(names, cells)
     matcher.pair(matcher.genes, matcher.names, "name")
-    return names, matcher.result(counted=False)
+    match = matcher.result(counted=False)
+    if not _are_positions(names):
+        return names, match
+    warning = (
+        f"The genes of {cells.name} have only positions for names ({listing(names, 3)}), so the model will fit only "
+        f"data with the very same list. If their names are in a column, pass {cells.options.spell('gene_column')}."
+    )
+    return names, replace(match, warnings=(warning,))
 
 
 def gene_list_id(cells: Cells) -> str | None:
@@ -84,15 +95,15 @@ def match_genes(genes: list[str], cells: Cells, *, gene_list: str | None = None,
     matcher.pair(matcher.genes, matcher.names, "name")
     if matcher.missing.any() and not _are_positions(matcher.names):
         matcher.search(literal)
-    found = (~matcher.missing).sum()
+    found, warning = (~matcher.missing).sum(), matcher.species_warning()
     if found < min(FEWEST_GENES, (len(genes) + 1) // 2):
         columns, parameter = listing(cells.var.columns, 10), cells.options.spell("gene_column")
         advice = f" If other names are in a column ({columns}), pass {parameter}." if len(cells.var.columns) else ""
         raise DenotaError(
             f"Only {found:,} of the model's {len(genes):,} genes are in {cells.name}. The model has "
-            f"{listing(genes)}; the data has {listing(matcher.names)}.{advice}"
+            f"{listing(genes)}; the data has {listing(matcher.names)}.{f' {warning}' if warning else advice}"
         )
-    return matcher.result(counted=True)
+    return replace(matcher.result(counted=True), warnings=(warning,) if warning else ())
 
 
 class _Matcher:
@@ -104,6 +115,7 @@ class _Matcher:
         self.how = np.full(len(genes), "missing", object)
         self.missing = np.ones(len(genes), bool)
         self.doubts: dict[str, str] = {}
+        self.translated = cells.gene_column == ORTHOLOG_COLUMN
 
     def pair(self, wanted: Any, offered: Any, how: str, blank: object = "") -> None:
         """Match by equal keys, one for each model gene and one for each gene of the data."""
@@ -116,29 +128,68 @@ class _Matcher:
 
     def search(self, literal: bool) -> None:
         """Every rule but that of the plain name."""
-        wanted, offered = _each(bare, self.genes), _each(bare, self.names)
+        wanted, offered = self.wanted, self.offered
         dates = self._mend_dates(offered)
         if literal:
             self.pair(wanted, offered, "spelling")
             self.pair(_each(dotted, wanted), offered, "spelling")
-        if not literal or (~self.missing).sum() < 0.2 * min(len(wanted), len(offered)):
+        if not literal or len(set(self.species)) > 1 or (~self.missing).sum() < 0.2 * min(len(wanted), len(offered)):
             self._by_other_names(wanted, offered)
         mended = self.target[dates]
         self.how[mended[mended >= 0]] = "mended date"
 
+    @cached_property
+    def wanted(self) -> np.ndarray:
+        return _each(bare, self.genes)
+
+    @cached_property
+    def offered(self) -> np.ndarray:
+        return _each(bare, self.names)
+
+    @cached_property
+    def others(self) -> dict[str, np.ndarray]:
+        """The data's other names for its genes. Those are of no use once the genes go by their orthologs."""
+        columns = {} if self.translated else name_columns(self.cells.var, self.cells.gene_column)
+        return {column: _each(bare, names) for column, names in columns.items()}
+
+    @cached_property
+    def evident(self) -> tuple[str | None, str | None]:
+        """The species of the model and of the data, where their names show it."""
+        data = None if self.translated else evident_species(self.offered, *self.others.values())
+        return evident_species(self.wanted), data
+
+    @cached_property
+    def species(self) -> tuple[str, str]:
+        model, data = self.evident
+        return model or likely_species(self.wanted), data or likely_species(self.offered)
+
+    def species_warning(self) -> str | None:
+        """What to say if the two sides are of different species, and no table gave their orthologs."""
+        model, data = self.species
+        if model == data or {model, data} <= set(SPECIES) or self.translated:
+            return None
+        # A model's few genes may not show its species. Then it is likely the data's, if that has nearly all of them.
+        if self.evident[0] is None and (self.how == "name").mean() > SAME_SPECIES_SHARE:
+            return None
+        return (
+            f"The genes of {self.cells.name} are {data} genes, and the model's are {model} genes. denota has no "
+            "orthologs for that pair, so only genes of the same name were matched, and those may be unrelated. "
+            f"Give a table of orthologs with {self.cells.options.spell('orthologs')}."
+        )
+
     def _by_other_names(self, wanted: np.ndarray, offered: np.ndarray) -> None:
-        others = {column: _each(bare, names) for column, names in self._name_columns().items()}
-        for column, names in others.items():
+        for column, names in self.others.items():
             self.pair(wanted, names, f"column {column}")
         spellings = _each(folded, wanted), _each(folded, offered)
-        mice = is_mouse(spread(wanted)), is_mouse(spread(offered))
-        if mice[0] != mice[1]:
-            self._by_ortholog(look_up(wanted, mouse=mice[0]), look_up(offered, mouse=mice[1]), spellings)
+        model, data = self.species
+        ids = [names for names in self.others.values() if share(GENE_ID, spread(names)) > 0.5]
+        if model != data and {model, data} <= set(SPECIES):
+            offers = [look_up(names, data) for names in (offered, *ids)]
+            self._by_ortholog(look_up(wanted, model), offers, spellings)
             return
         self.pair(*spellings, "spelling")
-        if self.missing.any():
-            ids = [names for names in others.values() if share(GENE_ID, spread(names)) > 0.5]
-            self._by_identity(*(look_up(names, mouse=mice[0]) for names in (wanted, *ids, offered)))
+        if self.missing.any() and model == data and model in SPECIES:
+            self._by_identity(*(look_up(names, model) for names in (wanted, *ids, offered)))
 
     def _by_identity(self, model: Known, *offers: Known) -> None:
         # A former symbol may have meant something else in its day, so it gives way to an ID or a current one.
@@ -147,24 +198,15 @@ class _Matcher:
             self.pair(model.gene, data.gene * data.current, "former name", 0)
         self.pair(model.gene, offers[-1].gene, "former name", 0)
 
-    def _by_ortholog(self, model: Known, data: Known, spellings: tuple[np.ndarray, np.ndarray]) -> None:
+    def _by_ortholog(self, model: Known, offers: list[Known], spellings: tuple[np.ndarray, np.ndarray]) -> None:
+        wanted, *offered = (it.family if "mouse" in self.species else it.human for it in (model, *offers))
         # Within a family, the member of the same name is the counterpart.
-        self.pair(np.where(model.family > 0, spellings[0], ""), spellings[1], "ortholog")
-        self.pair(model.family * model.current, data.family * data.current, "ortholog", 0)
+        self.pair(np.where(wanted > 0, spellings[0], ""), spellings[1], "ortholog")
+        for keys, data in zip(offered, offers, strict=True):
+            self.pair(wanted * model.current, keys * data.current, "ortholog", 0)
         self.pair(*spellings, "spelling")
-        self.pair(model.family, data.family * data.current, "ortholog", 0)
-        self.pair(model.family, data.family, "ortholog", 0)
-
-    def _name_columns(self) -> dict[str, np.ndarray]:
-        var = self.cells.var
-        columns = {
-            str(column): var[column].to_numpy(object)
-            for column in var.columns
-            if _NAME_COLUMN.fullmatch(str(column)) and column != self.cells.gene_column
-        }
-        if self.cells.gene_column is not None:
-            columns["index"] = var.index.to_numpy(object)
-        return columns
+        self.pair(wanted, offered[0] * offers[0].current, "ortholog", 0)
+        self.pair(wanted, offered[0], "ortholog", 0)
 
     def _mend_dates(self, offered: np.ndarray) -> list[int]:
         """Put genes in place of Excel's dates, and say where. Of two possible genes, the data must hold the other."""
@@ -185,11 +227,13 @@ class _Matcher:
     def result(self, *, counted: bool) -> GeneMatch:
         used = np.flatnonzero(self.target >= 0)
         matched = np.full(len(self.genes), "", object)
-        matched[self.target[used]] = self.names[used]
+        shown = self.cells.var.index.to_numpy(object) if self.translated else self.names
+        matched[self.target[used]] = shown[used]
+        self.how[self.target[used[shown[used] != self.names[used]]]] = "ortholog"
         repeated = np.flatnonzero(np.bincount(self.target[used], minlength=len(self.genes)) > 1)
         shared = used[np.isin(self.target[used], repeated)]
         if len(shared):
-            matched[repeated] = pd.Series(self.names[shared]).groupby(self.target[shared]).agg(" + ".join)
+            matched[repeated] = pd.Series(shown[shared]).groupby(self.target[shared]).agg(" + ".join)
         lines = []
         if counted:
             ways = ", ".join(f"{count:,} by {how}" for how, count in Counter(self.how[~self.missing]).items())

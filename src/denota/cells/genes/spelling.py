@@ -3,8 +3,16 @@
 import re
 from datetime import date, timedelta
 
-from denota.cells.names import GENE_ID, GENOME
+from denota.cells.names import ASSEMBLY, GENE_ID, GENOME
 
+# What pipelines write around a symbol, with the dots or hyphens that R and Seurat make of its punctuation.
+_DECORATION = re.compile(
+    r"^(?:gene[:-]|chr\w{1,2}:\d+-\d+_)(?=[A-Za-z])"  # a GFF's ID, or the locus
+    r"|[|.-][NX][MR][_-]\d{6}.*|[|.-]ENS[A-Z]*T\d{11}.*"  # BD Rhapsody's targeted panels: the transcript
+    r"|\|.*| \(\d+\)$"  # TCGA's and DepMap's Entrez IDs
+    r"|(?:__|--)chr\w+$"  # CEL-seq's chromosome
+    rf"|[_-](?:{ASSEMBLY})$"  # Parse's genome, in a mixture
+)
 _PUNCTUATION = str.maketrans("-_/@:+ ", ".......")
 _MONTHS = {"MAR": 3, "MARCH": 3, "MRZ": 3, "MÄR": 3, "SEP": 9, "SEPT": 9, "DEC": 12, "DEZ": 12}
 _DAY_MONTH = re.compile(r"(?i)X?(\d\d?)[-./ ]+([a-zä]{3,5})\.?(?:[-./ ]\d{2,4})?")
@@ -20,14 +28,14 @@ _DATED_GENES = (
 
 
 def bare(name: str) -> str:
-    """A name without a genome's prefix, a version, or an ID joined to a symbol."""
+    """A name without a genome, a version, or an ID or a place that is joined to the symbol."""
     if name.isalnum():  # as nearly all are
         return name
     name = GENOME.sub("", name.strip())
     if found := GENE_ID.search(name):
         symbol = (name[: found.start()] + name[found.end() :]).strip("_|: -()")
-        return symbol if symbol and symbol != "PAR_Y" else found[1]
-    return name
+        return _DECORATION.sub("", symbol) if symbol not in ("", "PAR_Y", "gene") else found[1]
+    return _DECORATION.sub("", name) or name
 
 
 def dotted(name: str) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from denota.cells.cells import Cells
 from denota.cells.groups import groups_from_text
-from denota.cells.names import BARCODE, CELL_HEADING, heading_key
+from denota.cells.names import BARCODE, CELL_HEADING, fov_key, heading_key
 from denota.errors import DenotaError, listing
 from denota.io.labels.barcodes import find_cells
 from denota.io.labels.samples import SAMPLE_HEADING, with_samples
@@ -28,12 +28,27 @@ def read_label_table(path: Path, cells: Cells, column: str | None) -> tuple[list
     rows = read_rows(path)
     if not rows:
         raise DenotaError(f"{path} is empty.")
+    if (pair := fov_key(cells.obs.columns.tolist())) and cells.obs.index[0] == "_".join(
+        str(cells.obs[name].iloc[0]) for name in pair
+    ):
+        rows = _with_fov_names(rows)
     table, key = _table(rows, path, cells)
     barcodes = unguard(table.pop(key))
     column = _label_column(table, column, path)
     labels = groups_from_text(unguard(table.pop(column)))
     barcodes, cells = with_samples(barcodes, table, cells, path)
     return barcodes, labels, column, cells
+
+
+def _with_fov_names(rows: list[list[str]]) -> list[list[str]]:
+    """With the name that a CosMx cell was given in reading, in place of its two numbers."""
+    for at, header in enumerate(rows[:10]):
+        if key := fov_key(header):
+            fov, number = map(header.index, key)
+            body = [row for row in rows[at + 1 :] if len(row) > max(fov, number)]
+            named = [["barcode", *header], *([f"{row[fov]}_{row[number]}", *row] for row in body)]
+            return [[field for column, field in enumerate(row, -1) if column not in (fov, number)] for row in named]
+    return rows
 
 
 def _table(rows: list[list[str]], path: Path, cells: Cells) -> tuple[pd.DataFrame, str]:

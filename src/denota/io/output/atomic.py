@@ -13,7 +13,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from denota.errors import DenotaError
-from denota.io.output.guards import is_result as is_result
 
 PARTIAL = ".denota-partial-"
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]

@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 
 from denota.cells.matrix import DENSE_TILE
 from denota.cells.source import UNREADABLE
-from denota.io.formats.anndata import is_mapping, quietly, read_entry
+from denota.io.formats.anndata import is_mapping, quietly, read_entry, read_frame
 from denota.io.stores.opening import children, is_group
 
 _CHUNK = 2**18
@@ -64,6 +64,9 @@ def copy_element(element: Any, group: Any, key: str) -> list[str]:
     if element is None:
         return [key]
     encoding = element.attrs.get("encoding-type")
+    if element.name in ("/obs", "/var", "/raw/var") and encoding != "dataframe":
+        write_element(group, key, read_frame(element))
+        return []
     if is_mapping(element):
         copy = create_group(group, key, encoding or ("raw" if element.name == "/raw" else "dict"))
         return [

@@ -7,7 +7,9 @@ annotate 50,000. It also cannot open a 10x file, and passes indices unchecked to
 import tempfile
 import threading
 import weakref
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
@@ -15,10 +17,11 @@ from typing import IO, Any
 import numpy as np
 from scipy.sparse import csc_matrix, csr_matrix, hstack
 
-from denota.cells.matrix import DENSE_TILE, as_slice, sparse_rows, stack
+from denota.cells.matrix import DENSE_TILE, as_slice, sparse_rows, stack, summed
 from denota.errors import DamagedFileError
 from denota.io.read_errors import blaming
 from denota.io.stores.opening import is_compressed, is_group, open_store
+from denota.io.stores.snapshot import Snapshot
 
 SLAB = 12_000_000
 """The most non-zeros of a column-major matrix that are turned at once."""
@@ -41,17 +44,29 @@ def disk_matrix(path: Path, element: Any) -> "DiskRows | DiskColumns | DiskDense
 
 
 @dataclass(frozen=True)
-class DiskRows:
-    """CSR: a group with `data`, `indices` and `indptr`."""
+class _Element:
+    """A matrix's place in a file, which is opened for each use and must stay as it was."""
 
     path: Path
     key: str
     shape: tuple[int, int]
+    snapshot: Snapshot = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "snapshot", Snapshot.of(self.path, self.key))
+
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
+        with self.snapshot.unchanged(), blaming(self.path, f"at {self.key}"), open_store(self.path) as root:
+            yield root[self.key]
+
+
+class DiskRows(_Element):
+    """CSR: a group with `data`, `indices` and `indptr`."""
 
     def rows(self, index: np.ndarray) -> csr_matrix:
-        with blaming(self.path, f"at {self.key}"), open_store(self.path) as root:
-            group = root[self.key]
-            return _read_rows(group["data"], group["indices"], group["indptr"], index, self.shape[1])
+        with self.opened() as group:
+            return summed(_read_rows(group["data"], group["indices"], group["indptr"], index, self.shape[1]))
 
     def transposed(self) -> "DiskColumns":
         return DiskColumns(self)
@@ -84,18 +99,18 @@ class DiskColumns:
 
     def _turn(self) -> list[tuple[Any, Any, Any, int]]:
         columns = self._columns
-        with blaming(columns.path, f"at {columns.key}"), open_store(columns.path) as root:
-            starts = root[columns.key]["indptr"][:-1].astype(np.int64)
+        with columns.opened() as group:
+            starts = group["indptr"][:-1].astype(np.int64)
         groups = _split(np.arange(self.shape[1]), starts // SLAB)
         scratch = None
         if len(groups) > 1:
             scratch = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the matrix)
             weakref.finalize(self, scratch.close)
         slabs: list[Any] = []
-        for group in groups:
-            slab = columns.rows(group).T.tocsr()
+        for genes in groups:
+            slab = columns.rows(genes).T.tocsr()
             arrays = (slab.data, slab.indices, slab.indptr)
-            slabs.append((*(array if scratch is None else _Spilled(scratch, array) for array in arrays), len(group)))
+            slabs.append((*(array if scratch is None else _Spilled(scratch, array) for array in arrays), len(genes)))
         return slabs
 
     def transposed(self) -> DiskRows:
@@ -120,17 +135,13 @@ class _Spilled:
 
 
 @dataclass(frozen=True)
-class DiskDense:
+class DiskDense(_Element):
     """A dense array, read in tiles that follow its chunks. If `turned`, the rows are its columns, as in loom."""
 
-    path: Path
-    key: str
-    shape: tuple[int, int]
     turned: bool = False
 
     def rows(self, index: np.ndarray) -> csr_matrix:
-        with blaming(self.path, f"at {self.key}"), open_store(self.path) as root:
-            array = root[self.key]
+        with self.opened() as array:
             chunk = (array.chunks or (1, array.shape[1]))[:: -1 if self.turned else 1]
             if array.chunks is None and self.turned:
                 chunk = (len(index), 1)
@@ -152,11 +163,12 @@ class DiskDense:
         return tiles[0] if len(tiles) == 1 else hstack(tiles, format="csr")
 
     def transposed(self) -> "DiskDense":
+        self.snapshot.check()  # as the new one takes its own
         return replace(self, shape=self.shape[::-1], turned=not self.turned)
 
     def load(self) -> np.ndarray:
-        with blaming(self.path, f"at {self.key}"), open_store(self.path) as root:
-            return root[self.key][:].T if self.turned else root[self.key][:]
+        with self.opened() as array:
+            return array[:].T if self.turned else array[:]
 
 
 def _read_rows(data: Any, indices: Any, indptr: Any, index: np.ndarray, width: int) -> csr_matrix:

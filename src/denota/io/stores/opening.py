@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 import h5py
+import hdf5plugin  # noqa: F401 (it gives HDF5 zstd, Blosc and LZ4, which anndata offers for .h5ad)
 
 ZARR_MARKERS = ("zarr.json", ".zgroup")
 

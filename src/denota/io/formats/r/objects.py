@@ -47,7 +47,7 @@ class RValue:
     def _pairs(self) -> Iterator[tuple[str, "RValue"]]:
         link = self
         while link.type == RObjectType.LIST:
-            yield RValue(link.node.tag).node.value.value.decode(), RValue(link.node.value[0])
+            yield _text(RValue(link.node.tag).node.value), RValue(link.node.value[0])
             link = RValue(link.node.value[1])
 
     @property
@@ -76,10 +76,7 @@ class RValue:
         """A character vector, with None for NA."""
         if self.type != RObjectType.STR:
             return []
-        return [
-            None if char.value is None else char.value.decode("cp1252" if char.info.gp & CharFlags.LATIN1 else "utf-8")
-            for char in self.node.value
-        ]
+        return [None if char.value is None else _text(char) for char in self.node.value]
 
     def column(self) -> Any:
         """A vector or a factor as pandas holds it, or None for anything else."""
@@ -138,3 +135,13 @@ class RValue:
         """A matrix's row names (0) or column names (1)."""
         both = (self["Dimnames"] or self["dimnames"]).items
         return both[axis].texts() if both else []
+
+
+def _text(char: Any) -> str:
+    """R marks some strings as Latin-1. Others that `read.csv` took from such a file are just bytes, with no mark."""
+    if not char.info.gp & CharFlags.LATIN1:
+        try:
+            return char.value.decode()
+        except UnicodeDecodeError:
+            pass
+    return char.value.decode("cp1252", "replace")

@@ -1,24 +1,17 @@
 """R's .rds and .rda files: Seurat objects from v3 to v5, SingleCellExperiments, matrices and data frames."""
 
-import re
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import csr_matrix
 
-from denota.cells.matrix import MemoryMatrix, move_columns, stack
+from denota.cells.matrix import MemoryMatrix
 from denota.cells.source import UNREADABLE, Layer, Source, named, positions
 from denota.errors import DenotaError, listing
 from denota.io.formats.r.objects import RValue
+from denota.io.formats.r.seurat import on_disk, read_seurat
 from denota.options import ReadOptions
-
-_RNA_ASSAYS = ("RNA", "originalexp", "Spatial")
-_SPLIT_LAYER = re.compile(r"(counts|data)\..+")
-_SMALL_ASSAY = 1000
 
 
 def read(path: Path, options: ReadOptions) -> Source:
@@ -36,6 +29,9 @@ def read(path: Path, options: ReadOptions) -> Source:
     if len(readers) == 1:
         name, reader = readers.popitem()
         return reader(objects[name], str(path), options)
+    if options.layer is None and "Gene Expression" in readers:  # as `Read10X` gives several feature types
+        source = readers.pop("Gene Expression")(objects["Gene Expression"], str(path), options)
+        return replace(source, decisions=(f"set aside {listing(readers)} ({options.spell('layer')}).",))
     if options.layer not in readers:
         raise DenotaError(f"{path} holds the objects {listing(readers, 20)}. Choose one with {options.spell('layer')}.")
     source = readers[options.layer](objects[options.layer], str(path), options)
@@ -44,7 +40,7 @@ def read(path: Path, options: ReadOptions) -> Source:
 
 def _reader(value: RValue) -> Any:
     if value["assays"]:
-        return _seurat if value["meta.data"] else _experiment
+        return read_seurat if value["meta.data"] else _experiment
     if value["Dim"] or value["dim"]:
         return _matrix if value.matrix() is not None else None
     is_table = "data.frame" in value["class"].texts()
@@ -69,75 +65,6 @@ def _data_frame(value: RValue, name: str, options: ReadOptions) -> Source:
     return Source(name, named(frame.index), {"X": Layer(matrix, named(frame.columns))}, "usually genes")
 
 
-def _seurat(value: RValue, name: str, options: ReadOptions) -> Source:
-    obs, assays = value["meta.data"].frame(), value["assays"].entries
-    main = next(assay for assay in (*_RNA_ASSAYS, *value["active.assay"].texts(), *assays) if assay in assays)
-    own = _assay_layers(assays[main], obs.index)
-    if not own:
-        raise _on_disk(name, f"The assay {main}", 'as(LayerData(object, "counts"), "dgCMatrix")')
-    layers, obsm, decisions = dict(own), {}, []
-    for assay in [assay for assay in assays if assay != main]:
-        others = _assay_layers(assays[assay], obs.index)
-        for position, (key, layer) in enumerate(others.items()):
-            layers[f"{assay}/{key}" if position else assay] = replace(layer, automatic=False)
-        if others and len((first := layers[assay]).var) <= _SMALL_ASSAY:
-            obsm[assay] = pd.DataFrame(csr_matrix(first.matrix.load()).toarray(), obs.index, first.var.index)
-    if len(assays) > 1:
-        aside = ", ".join(f"{assay} ({len(layers[assay].var):,} features)" for assay in assays if assay in layers)
-        decisions.append(f"reading the assay {main}; the others are set aside: {aside} ({options.spell('layer')}).")
-    identities = value["active.ident"]
-    if identities["names"].texts() == obs.index.tolist():
-        obs["active.ident" if "ident" in obs else "ident"] = identities.column()
-    for key, reduction in value["reductions"].entries.items():
-        embedding = reduction["cell.embeddings"]
-        obsm[f"X_{key}"] = embedding.matrix() if embedding.names(0) == obs.index.tolist() else UNREADABLE
-    return Source(name, obs, layers, assay=main, extras=lambda: {"obsm": obsm}, decisions=tuple(decisions))
-
-
-def _assay_layers(assay: RValue, barcodes: pd.Index) -> dict[str, Layer]:
-    """An assay's matrices, counts first. Scaled data is of no use, and is left out."""
-    pieces = defaultdict(list)
-    if assay["layers"]:
-        # From v5 the matrices have no names. Two logical tables say which cells and genes each of them holds.
-        genes = assay["features"].names(0)
-        for key, matrix in assay["layers"].entries.items():
-            joined = split[1] if (split := _SPLIT_LAYER.fullmatch(key)) else key
-            if joined == key or joined not in assay["layers"].entries:
-                pieces[joined].append(
-                    (matrix.matrix(), _members(assay["cells"], key), _members(assay["features"], key))
-                )
-    else:
-        genes = assay["data"].names(0)
-        pieces.update(
-            {key: [(assay[key].matrix(), assay[key].names(1), assay[key].names(0))] for key in ("counts", "data")}
-        )
-    var = (assay["meta.data"] or assay["meta.features"]).frame(genes)
-    return {
-        key: _joined(pieces[key], barcodes, var)
-        for key in sorted(pieces, key=lambda key: key != "counts")
-        if not key.startswith("scale.data")
-        and all(matrix is not None and all(matrix.shape) for matrix, _, _ in pieces[key])
-    }
-
-
-def _members(table: RValue, layer: str) -> list[str]:
-    held = table.matrix()[:, table.names(1).index(layer)]
-    return [name for name, is_held in zip(table.names(0), held, strict=True) if is_held]
-
-
-def _joined(pieces: list[tuple[Any, list[str], list[str]]], barcodes: pd.Index, var: pd.DataFrame) -> Layer:
-    """Matrices of genes by cells, which each hold some of the cells, as one of all cells by genes."""
-    matrix, cells, genes = pieces[0]
-    if len(pieces) == 1 and cells == barcodes.tolist():
-        return Layer(MemoryMatrix(matrix.T), var if genes == var.index.tolist() else var.reindex(genes))
-    blocks = [move_columns(csr_matrix(matrix.T), var.index.get_indexer(genes), len(var)) for matrix, _, genes in pieces]
-    held = pd.Index([cell for _, cells, _ in pieces for cell in cells])
-    first = np.flatnonzero(~held.duplicated())
-    # A cell that no piece holds gets the empty row at the end.
-    rows = np.append(first, len(held))[held[first].get_indexer(barcodes)]
-    return Layer(MemoryMatrix(stack([*blocks, csr_matrix((1, len(var)))])[rows]), var)
-
-
 def _experiment_layers(value: RValue) -> dict[str, Layer]:
     """The matrices of an experiment, counts first."""
     assays = (value["assays"]["data"] or value["assays"].entries.get("data", RValue())).entries
@@ -154,7 +81,7 @@ def _experiment_layers(value: RValue) -> dict[str, Layer]:
 
 def _experiment(value: RValue, name: str, options: ReadOptions) -> Source:
     if not (layers := _experiment_layers(value)):
-        raise _on_disk(name, "Each assay", 'as(counts(object), "dgCMatrix")')
+        raise on_disk(name, "Each assay", 'as(counts(object), "dgCMatrix")')
     barcodes = value["colData"]["rownames"].texts()
     obs = value["colData"].frame(barcodes or positions(next(iter(layers.values())).matrix.shape[0]))
     if not barcodes and "Barcode" in obs:  # as DropletUtils leaves it
@@ -169,9 +96,3 @@ def _experiment(value: RValue, name: str, options: ReadOptions) -> Source:
     layers |= {key: replace(layer, automatic=False) for key, layer in others.items() if key not in layers}
     decisions = (f"set aside {listing(others)} ({options.spell('layer')}).",) if others else ()
     return Source(name, obs, layers, extras=lambda: {"obsm": obsm}, decisions=decisions)
-
-
-def _on_disk(name: str, what: str, remedy: str) -> DenotaError:
-    return DenotaError(
-        f"{what} of {name} is empty or kept in another file, as BPCells and HDF5Array do. In R, save {remedy}."
-    )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from denota.cells.names import BARCODE, CELL_HEADING, GENE_HEADING, share
 from denota.errors import DenotaError, listing
+from denota.io.formats.table.descriptors import descriptor_columns
 from denota.io.text import find_delimiter, split
 
 TOTAL = re.compile(r"(?i)(grand |row |column )?(totals?|sum):?")
@@ -20,8 +21,14 @@ _DESCRIPTION = re.compile(
     r"|n(Count|Feature)_\w+|nUMI|nGene|n_(counts|genes)\w*|total_counts\w*|percent[._]\w+|pct_counts\w+"
     r"|\w+_snn_res\.[\d.]+|(X_)?(umap|t.?sne)_?\d+|(X_)?pca?_\d+|(S|G2M)[._]score|age|donor|patient|replicate"
     r"|n_cells\w*|(base)?means?(_counts)?"
+    # and where a cell lay
+    r"|fov|slide(.?id)?|(cell.|nucleus.)?(area|volume)"
+    r"|(cent(er|re|roid)|global|local|min|max|spatial|pos)[_. ]?[xyz](_\w+)?"
+    r"|[xyz][_.](cent(er|re|roid)|global|local|coord|pos|location|slide|um|px)\w*|(array|pxl)_(row|col)\w*|in_tissue"
 )
 _MOST_FIELDS = 100_000
+HEAD_LINES = 16
+"""The fewest lines that the layout is judged by, however long they are."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,8 @@ class Layout:
     """Further rows of text beside the header, which describe the columns."""
     sample: list[str]
     """Some of the values."""
+    descriptors: list[int]
+    """The columns of numbers that were told from counts by their values."""
 
 
 def find_layout(lines: list[str], path: Path) -> Layout:
@@ -57,6 +66,8 @@ def find_layout(lines: list[str], path: Path) -> Layout:
     names = max(above, key=lambda row: (len(set(row)), share(BARCODE, row[:50])), default=None)
     header = [str(column) for column in range(width)] if names is None else _header(names, data, path)
     values = [column for column, name in enumerate(header) if _holds_values(column, name, data)]
+    descriptors = set() if names is None else descriptor_columns(header, data, values)
+    values = [column for column in values if column not in descriptors]
     if not values:
         raise DenotaError(f"{path} is not a table of counts: none of its columns ({listing(header)}) holds them.")
     if len(values) == 1 and len(header) == 3 and any(len({row[at] for row in data}) < len(data) / 2 for at in (0, 1)):
@@ -64,7 +75,9 @@ def find_layout(lines: list[str], path: Path) -> Layout:
     pad = [""] * (names is not None and header[1:] == _trimmed(names))
     descriptions = [row if len(row) >= len(header) else pad + row for row in above if row is not names]
     descriptions = [row for row in descriptions if len(row) >= len(header)]
-    return Layout(delimiter, start, header, values, descriptions, [data[-1][column] for column in values])
+    return Layout(
+        delimiter, start, header, values, descriptions, [data[-1][column] for column in values], sorted(descriptors)
+    )
 
 
 def _first_rows(lines: list[str], delimiter: str) -> dict[int, list[str]]:
@@ -75,7 +88,7 @@ def _first_rows(lines: list[str], delimiter: str) -> dict[int, list[str]]:
             continue
         if any(row := split(line, delimiter)):
             rows[at] = row
-        if len(rows) >= 60 or (len(rows) >= 6 and len(rows) * len(row) > _MOST_FIELDS):
+        if len(rows) >= 60 or (len(rows) >= HEAD_LINES and len(rows) * len(row) > _MOST_FIELDS):
             break
     return rows
 

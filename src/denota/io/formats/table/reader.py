@@ -11,16 +11,18 @@ from scipy.sparse import csr_matrix
 
 from denota.cells.groups import as_text
 from denota.cells.matrix import MemoryMatrix
+from denota.cells.names import CELL_HEADING, GENE_HEADING, fov_key
 from denota.cells.source import Layer, Source, named
-from denota.errors import DenotaError
-from denota.io.formats.table.layout import REMARK, TOTAL, Layout, find_layout
+from denota.errors import DenotaError, listing
+from denota.io.formats.table.layout import HEAD_LINES, REMARK, TOTAL, Layout, find_layout
 from denota.io.formats.table.numbers import NotANumberError, Numbers
 from denota.io.output.tables import unguard
 from denota.io.streams import first_bytes
 from denota.io.text import read_lines, split
 from denota.options import ReadOptions
 
-_OTHER_FORMAT = re.compile(r"(?i)\.(h5ad|h5|loom|rds|rda|mtx)(\.gz)?$")
+_OTHER_FORMAT = re.compile(r"(?i)\.(h5ad|h5|h5seurat|loom|rds|rda|mtx)(\.gz)?$")
+_DECIMAL = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 
 
 def read(path: Path, options: ReadOptions) -> Source:
@@ -33,7 +35,14 @@ def read(path: Path, options: ReadOptions) -> Source:
     for lines in chain([head[layout.start :]], batches):
         body.add(lines)
     matrix, decisions = body.finish()
-    obs, corner = _row_names(body.texts, [layout.header[column] for column in body.described])
+    headings = [layout.header[column] for column in body.described]
+    if layout.descriptors:
+        found = listing((layout.header[column] for column in layout.descriptors), 8)
+        decisions.append(f"the columns {found} hold IDs or positions, by their values, and are kept as metadata.")
+    obs, corner = _row_names(body.texts, headings)
+    if (key := fov_key(headings)) and corner in key:
+        obs, matrix, lines = _by_field_of_view(obs, [body.texts_of(headings.index(name)) for name in key], key, matrix)
+        corner, decisions = key[1], decisions + lines
     extra = {
         row[0] or f"row {number}": [row[column] for column in layout.values]
         for number, row in enumerate(layout.descriptions, 1)
@@ -47,7 +56,7 @@ def _head(batches: Iterator[list[str]]) -> list[str]:
     head: list[str] = []
     for lines in batches:
         head += lines
-        if len(head) >= 8:
+        if len(head) >= 2 * HEAD_LINES:  # some may be remarks
             break
     return head
 
@@ -113,6 +122,9 @@ class _Body:
             raise DenotaError(f"{self.path}, line {number:,}, has a tab inside a number.")
         return [fields[column] for column in self.described], values
 
+    def texts_of(self, at: int) -> list[str]:
+        return [row[at] for row in self.texts]
+
     def _place(self, position: int) -> str:
         row, column = divmod(position, self.width)
         heading = self.layout.header[self.layout.values[column]]
@@ -135,16 +147,34 @@ def _row_names(texts: list[list[str]], headings: list[str]) -> tuple[pd.DataFram
     if not any(map(any, columns)):
         return named(range(len(texts))), ""
 
-    def suitability(at: int) -> tuple[bool, bool, bool]:
-        names = columns[at]
-        return any(names), len(set(names)) > len(names) / 2, not all(name.isdecimal() for name in names)
+    def suitability(at: int) -> tuple[bool, ...]:
+        names, heading = columns[at], headings[at].lstrip("# ")
+        is_text, is_whole = not all(map(_DECIMAL.fullmatch, names)), all(map(str.isdecimal, names))
+        is_key = bool(CELL_HEADING.fullmatch(heading) or GENE_HEADING.fullmatch(heading)) and "sample" not in heading
+        # CosMx numbers its cells anew in each field of view.
+        varied = len(set(names)) > len(names) / 2 or heading in fov_key(headings)[1:]
+        return any(names), varied, is_text, is_key and is_whole, is_whole and len(set(names)) == len(names)
 
     chosen = max(range(len(columns)), key=suitability)
     others = {headings[at]: _typed(column) for at, column in enumerate(columns) if at != chosen and headings[at]}
     return named(columns[chosen], others), headings[chosen]
 
 
+def _by_field_of_view(
+    obs: pd.DataFrame, numbers: list[list[str]], key: tuple[str, ...], matrix: csr_matrix
+) -> tuple[pd.DataFrame, csr_matrix, list[str]]:
+    """CosMx's cells, named by both of their numbers. Cell 0 of a field of view has the transcripts that are in none."""
+    obs = obs.assign(**{name: _typed(column).to_numpy() for name, column in zip(key, numbers, strict=True)})
+    obs = obs.set_axis(named(map("_".join, zip(*numbers, strict=True))).index)
+    lines = [f"a cell is named by its {key[0]} and its {key[1]}, as in {obs.index[-1]!r}."]
+    if (is_cell := np.array(numbers[1]) != "0").all():
+        return obs, matrix, lines
+    lines.append(f"left out the {(~is_cell).sum():,} rows with {key[1]} 0, which hold the transcripts outside cells.")
+    return obs[is_cell], matrix[is_cell], lines
+
+
 def _typed(column: list[str]) -> pd.Series:
     texts = pd.Series([as_text(text) or None for text in column], dtype=object)
     numbers = pd.to_numeric(texts, errors="coerce")
-    return numbers if numbers.count() == texts.count() else texts
+    # MERSCOPE's IDs have more digits than a number holds.
+    return numbers if numbers.count() == texts.count() and not numbers.abs().max() > 2**53 else texts

@@ -1,0 +1,1 @@
+"""Finding the samples in folders and archives, each of them once."""
