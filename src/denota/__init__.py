@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from denota.denoising.denoiser import Denoiser
     from denota.denoising.in_place import denoise
     from denota.io.reading import read
+    from denota.qc.pipeline import qc
     from denota.workflows.loading import load
 
 # Each name is imported on first use, so that `import denota` and `denota --help` load neither torch nor anndata.
@@ -41,13 +42,14 @@ __all__ = [
     "evaluate",
     "load",
     "pl",
+    "qc",
     "read",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "pl":
-        return import_module("denota.pl")
+    if name in ("pl", "qc"):
+        return import_module(f"denota.{name}")
     if name in _HOMES:
         return getattr(import_module(f"denota.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'denota' has no attribute {name!r}")

@@ -30,6 +30,7 @@ app = App(
 COMMANDS = {
     "demo": "Run the whole job on the bundled example, offline.",
     "inspect": "Say what denota sees in a data set or a model.",
+    "qc": "Find empty droplets, doublets and ambient RNA, by cell and by sample.",
     "train": "Train a model on a labelled reference.",
     "annotate": "Give each cell of a query a type.",
     "denoise": "Restore expected counts, and say whether that helped.",

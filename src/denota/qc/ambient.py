@@ -28,8 +28,6 @@ TOLERANCE = 1.3
 """Genes within this factor of that level count as not expressed."""
 HIGHEST_LEVEL = 0.4
 """Above this, the lowest level says that the cluster is like the pool, and not that it is contaminated."""
-CLUSTER_SPREAD = 2.0
-"""A cluster's share is at most this many times the typical cluster's."""
 SHAPE = 3.0
 """Of the gamma prior on a cell's share around its cluster's."""
 SAMPLE_SHAPE = 50.0
@@ -123,7 +121,7 @@ def fit_ambient(
     counts = cells.take(drawn)
     if (cell_totals(counts) > 0).sum() < FEWEST_CELLS:
         line = f"Ambient RNA was not measured: that takes {FEWEST_CELLS} cells."
-        return Ambient(codes, np.zeros((len(codes), 0)), warnings=(line,))
+        return Ambient(codes, np.zeros((len(codes), cells.n_genes)), warnings=(line,))
     if len(drawn) == cells.n_cells or len(codes) == 1 or len(droplets.profiles) == len(codes):
         profiles = _pooled(_SampleSums(positions[drawn], len(codes))(range(len(drawn)), counts).toarray(), len(drawn))
     else:
@@ -186,8 +184,8 @@ def _fit_clusters(
     typical = np.quantile(levels, 0.5, weights=sizes, method="inverted_cdf")
     if typical > HIGHEST_LEVEL:
         return None
-    unlike = levels > CLUSTER_SPREAD * typical
-    silent[unlike], levels[unlike] = False, typical
+    alike = levels > HIGHEST_LEVEL
+    silent[alike], levels[alike] = False, typical
     return _Clusters(log_profiles, np.ascontiguousarray(silent.T, np.float32), levels)
 
 

@@ -47,8 +47,10 @@ class AmbientTest:
     def __call__(self, rows: range, counts: csr_matrix) -> np.ndarray:
         known_type = logsumexp(counts @ self.log_ratios, axis=1) - np.log(self.log_ratios.shape[1])
         excess, scale, error = _excess(counts, self.profile)
-        # This finds types that no deep cell has. Its tail under the null is about exponential.
-        any_type = (excess - 2 * self.overdispersion * scale) / np.maximum(error, 1e-9) - 1
+        # This finds types that no deep cell has. The z-score of an empty droplet has about an exponential tail, and
+        # that of a cell is spread over a range that grows with its depth.
+        error = np.maximum(error, 1e-9)
+        any_type = (excess - 2 * self.overdispersion * scale) / error - 1 - np.log1p(scale / error)
         return np.logaddexp(known_type, any_type) - np.log(2)
 
 

@@ -25,8 +25,8 @@ ALIKE = 0.25
 """The share of random pairs that is dropped as too alike. Such doublets look like deep cells, and do little harm."""
 LEAST_KEPT = 0.4
 """Each cell of an artificial doublet keeps from this share to all of its molecules: real ones are not twice as deep."""
-NOMINAL_DEPTH = 2000
-"""What cells are scaled to where their depth is lost."""
+DEEPEST_GUESS = 100_000
+"""Where depth is lost, a cell's smallest value is taken as one count, up to this many in all."""
 SINGLET_TAIL = 0.6
 """Without doublets, the cells with a log ratio above 1 are about this share of those between 0 and 1."""
 # The log ratio at which a cell is as likely a doublet as not, by the share of cells in excess of that tail.
@@ -48,13 +48,18 @@ class _Reader:
 
     def __call__(self, counts: csr_matrix) -> tuple[csr_matrix, np.ndarray]:
         if not self.depth_known:
-            counts = scaled(counts, NOMINAL_DEPTH)
+            counts = _as_counts(counts)
         target = np.full(counts.shape[1], -1, np.int32)
         target[self.genes] = np.arange(len(self.genes))
         chosen = move_columns(counts, target, len(self.genes))
-        if self.depth_known:  # artificial doublets are whole, and must not be known by that
-            np.rint(chosen.data, out=chosen.data)
+        np.rint(chosen.data, out=chosen.data)  # artificial doublets are whole, and must not be known by that
         return chosen, np.maximum(cell_totals(counts), 1)
+
+
+def _as_counts(values: csr_matrix) -> csr_matrix:
+    inverses = with_values(values, 1 / np.where(values.data > 0, values.data, np.inf))
+    units = 1 / np.maximum(inverses.max(axis=1).toarray().ravel(), 1e-20)
+    return scaled(values, sizes=np.maximum(units, cell_totals(values) / DEEPEST_GUESS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +86,11 @@ class DoubletScorer:
     """The log ratio that gets a score of one half."""
     thresholds: dict[int, float] = field(default_factory=dict)
     """By sample code. Other samples have the study's."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        line = f"Doublets were not scored: that takes {FEWEST_CELLS} cells and {FEWEST_GENES} genes."
+        return (line,) if self.ratio is None else ()
 
     def __call__(self, counts: csr_matrix, samples: np.ndarray | None = None) -> np.ndarray:
         if self.reader is None or self.ratio is None or not counts.shape[0]:
@@ -112,7 +122,7 @@ def fit_doublets(
     first, second = _pairs(observed[:, :n_components] * features.spreads, samples, rng)
     if len(first) < FEWEST_CELLS:
         return DoubletScorer()
-    artificial = _artificial(features, *_shares(chosen, depths, depth_known, rng), first, second)
+    artificial = _artificial(features, *_shares(chosen, depths, rng), first, second)
     centre, spread = observed.mean(axis=0), np.maximum(observed.std(axis=0), 0.01)
     spread[:n_components] = 1
     observed, artificial = (observed - centre) / spread, (artificial - centre) / spread
@@ -137,12 +147,8 @@ def _pairs(points: np.ndarray, samples: np.ndarray, rng: np.random.Generator) ->
     return first[unlike], second[unlike]
 
 
-def _shares(
-    chosen: csr_matrix, depths: np.ndarray, depth_known: bool, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def _shares(chosen: csr_matrix, depths: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """What each cell brings to a doublet: dense counts, and a library size."""
-    if not depth_known:
-        return chosen.toarray() / 2, depths / 2
     kept = rng.uniform(LEAST_KEPT, 1, len(depths)).astype(np.float32)
     values = rng.binomial(chosen.data.astype(np.int64), np.repeat(kept, np.diff(chosen.indptr)))
     thinned = with_values(chosen, values.astype(np.float32))
