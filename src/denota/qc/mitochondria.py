@@ -19,5 +19,5 @@ def mitochondrial_genes(cells: Cells) -> np.ndarray:
     if found.any() or not any(name.startswith("ENS") for name in names):
         return found
     symbols = np.array([f"MT-{gene}" for gene in _GENES.split()])
-    known = np.concatenate([look_up(symbols, mouse=mouse).gene for mouse in (False, True)])
-    return np.isin(look_up(np.array([name.partition(".")[0] for name in names]), mouse=False).gene, known[known > 0])
+    known = np.concatenate([look_up(symbols, species).gene for species in ("human", "mouse")])
+    return np.isin(look_up(np.array([name.partition(".")[0] for name in names]), "human").gene, known[known > 0])
