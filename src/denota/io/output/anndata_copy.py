@@ -1,7 +1,7 @@
 """A copy of any input as .h5ad or zarr, to which results are added."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from denota.cells.cells import BLOCK_ROWS, Cells
 from denota.errors import listing
 from denota.io.assembling import other_layers, surroundings
 from denota.io.formats.anndata import SLOTS, quietly
+from denota.io.output.joined_copy import write_joined
 from denota.io.output.placement import Placement, new_columns, original_of
 from denota.io.stores.elements import copy_element, create_array, create_group, mark, write_blocks, write_element
 from denota.io.stores.opening import open_store
@@ -107,27 +108,22 @@ class Copy:
 def write_copy(cells: Cells, path: Path) -> Copy:
     """Write `cells` to a new .h5ad file, or a zarr store if `path` ends in .zarr, in memory set by the block.
 
-    An AnnData, .h5ad or zarr input is carried over whole. Any other is written as `denota.read` would give it.
+    An AnnData, .h5ad or zarr input is carried over whole. Any other is written as `denota.read` would give it,
+    and several files as `write_joined` does.
     """
     _create(path)
     original, lost = original_of(cells), []
     with open_store(path, "r+") as root, quietly():
         mark(root, "anndata")
-        if isinstance(original, Path):
-            with open_store(original) as given:
-                for key in sorted({"X", "obs", "var", "layers", "raw", *SLOTS}.intersection(given)):
-                    lost += copy_element(given[key], root, key)
+        if cells.joined and cells.rows is None:
+            return Copy(path, cells, tuple(write_joined(cells, root)))
+        if isinstance(original, Path) and cells.source is not None:
+            lost = _copy_store(original, cells.source.check, root)
         elif isinstance(original, AnnData):
             _write_anndata(original.to_memory() if original.isbacked else original, root)
         else:
             lost = _write_counts(cells, root)
     warning = f"The copy lacks {listing(lost, 20)} of {cells.name}, which cannot be read."
-    if cells.source is None:
-        return Copy(
-            path,
-            cells,
-            (f"The copy of {cells.name} holds the samples' counts and their tables of cells and genes alone.",),
-        )
     return Copy(path, cells, (warning,) if lost else ())
 
 
@@ -142,6 +138,16 @@ def _create(path: Path) -> None:
 
 def _slot(root: Any, slot: str) -> Any:
     return root[slot] if slot in root else create_group(root, slot, "dict")
+
+
+def _copy_store(path: Path, check_unchanged: Callable[[], None], root: Any) -> list[str]:
+    """Gives the parts that could not be read."""
+    try:
+        with open_store(path) as given:
+            keys = sorted({"X", "obs", "var", "layers", "raw", *SLOTS}.intersection(given))
+            return [lost for key in keys for lost in copy_element(given[key], root, key)]
+    finally:
+        check_unchanged()  # also after a failure, of which a changed input would be the cause
 
 
 def _write_anndata(adata: AnnData, root: Any) -> None:
