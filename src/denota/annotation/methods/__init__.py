@@ -12,7 +12,7 @@ _TRAINABLE = {
     "singlecellnet": "baselines.singlecellnet",
     "moana": "baselines.moana",
 }
-# These only predict, from a model that another program trained.
-_IMPORTED = {"celltypist": "celltypist.method"}
+# These only predict: from a model that another program trained, or from lists of genes.
+_IMPORTED = {"celltypist": "celltypist.method", "markers": "markers.method"}
 
 METHODS = Registry[Method]("annotation", __name__, _TRAINABLE, _IMPORTED)

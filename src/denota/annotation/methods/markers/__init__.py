@@ -1,0 +1,1 @@
+"""Annotation from lists of marker genes."""

@@ -1,0 +1,1 @@
+"""Models from what is known of types without reference cells: markers, profiles and published models."""

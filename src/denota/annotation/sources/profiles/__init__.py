@@ -1,0 +1,1 @@
+"""Tables of genes by types, from bulk samples or the means of clusters."""

@@ -1,0 +1,1 @@
+"""What a query's own structure adds to the evidence of a model that has no reference cells."""

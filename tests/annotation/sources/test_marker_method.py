@@ -1,0 +1,115 @@
+"""Annotation from marker lists, on planted types and on the bundled pancreas."""
+
+import runpy
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from simulated import simulate
+
+import denota
+from denota import Annotator, DenotaWarning
+from denota.annotation.sources.clustering import find_clusters
+from denota.annotation.sources.markers.model import marker_model
+from denota.annotation.types.ontology import is_under
+from denota.io.reading import open_cells
+
+
+def lists(codes, genes=5):
+    return {f"type {code}": [f"GEN{10 * code + place}X" for place in range(genes)] for code in codes}
+
+
+def model_of(markers):
+    return Annotator.restore(marker_model(markers)[0])
+
+
+@pytest.fixture(scope="module")
+def query():
+    return simulate(400, 4)
+
+
+def test_types_are_found_and_those_listed_in_vain_stay_empty(query):
+    table = model_of(lists(range(12))).predict(query)
+    assert (table["label"] == query.obs["cell_type"]).mean() > 0.99
+    assert set(table["best_guess"]) == set(query.obs["cell_type"])
+    assert (table["status"] == "ok").mean() > 0.9
+
+
+def test_cells_of_an_unlisted_type_are_not_ok(query):
+    table, unlisted = model_of(lists([0, 1, 2, 7])).predict(query), query.obs["cell_type"] == "type 3"
+    assert (table["status"][unlisted] == "ok").mean() < 0.05 < 0.9 < (table["status"][~unlisted] == "ok").mean()
+    assert table["novelty"][unlisted].min() > table["novelty"][~unlisted].quantile(0.95)
+
+
+def test_a_negative_marker_parts_two_types_with_the_same_positive_ones(query):
+    query = query.copy()
+    counts = query.X.toarray()
+    counts[query.obs["cell_type"] == "type 1", :10] = counts[query.obs["cell_type"] == "type 0", :10]
+    query.X = counts
+    markers = lists([0, 2, 3])
+    markers["type 1"] = markers["type 0"] + lists([1], 1)["type 1"]
+    markers["type 0"] = markers["type 0"] + [f"GEN{gene}X-" for gene in range(11, 16)]
+    table = model_of(markers).predict(query)
+    assert (table["label"] == query.obs["cell_type"]).mean() > 0.97
+    assert (table["status"][query.obs["cell_type"] == "type 1"] == "ok").mean() > 0.9
+
+
+def test_missing_markers_and_types_left_alike_are_named(query):
+    markers = lists(range(4)) | {"twin": [*lists([0])["type 0"], "ABSENT1"], "lost": ["ABSENT2"]}
+    with pytest.warns(DenotaWarning) as caught:
+        table = model_of(markers).predict(query)
+    said = " ".join(str(warning.message) for warning in caught)
+    assert all(part in said for part in ["'ABSENT1', 'ABSENT2'", "no marker of 'lost'", "type 0 and twin"])
+    assert not (table["status"][query.obs["cell_type"] == "type 0"] == "ok").any()
+
+
+def test_the_order_of_markers_and_saving_change_nothing(query, tmp_path):
+    model = model_of(lists(range(4)))
+    model.save(tmp_path / "m.denota")
+    turned = model_of({name: genes[::-1] for name, genes in lists(range(4)).items()})
+    for other in (turned, denota.load(tmp_path / "m.denota")):
+        assert_allclose(other.predict_proba(query), model.predict_proba(query), atol=1e-4)
+
+
+def test_cells_beyond_the_sample_are_named_and_clustered_as_well(query, monkeypatch):
+    monkeypatch.setattr("denota.annotation.prediction.phases.SAMPLE_CELLS", 120)
+    monkeypatch.setattr("denota.annotation.sources.clustering.CLUSTERED_CELLS", 120)
+    assert (model_of(lists(range(4))).predict(query)["label"] == query.obs["cell_type"]).mean() > 0.98
+    crossed = pd.crosstab(find_clusters(open_cells(query), 0), query.obs["cell_type"].to_numpy())
+    assert crossed.max(axis=1).sum() > 0.98 * query.n_obs
+    assert len(crossed) <= 8
+
+
+@pytest.fixture(scope="module")
+def pancreas():
+    return denota.read(Path(str(files("denota") / "data/baron_pancreas.h5ad")))
+
+
+TERMS = {"alpha": "CL:0000171", "beta": "CL:0000169", "acinar": "CL:0002064", "endothelial": "CL:0000115"}
+
+
+def test_the_general_model_names_a_pancreas_whole_sorted_and_cell_by_cell(pancreas):
+    model, wanted = denota.load("general"), pancreas.obs["cell_type"].astype(str).map(TERMS)
+
+    def share_right(called):
+        pairs = pd.concat([called.map(model.hierarchy_.terms), wanted], axis=1).dropna()
+        return np.mean([is_under(term, ancestor) for term, ancestor in pairs.to_numpy()])
+
+    assert share_right(model.predict(pancreas)["best_guess"]) > 0.95
+    assert share_right(model.predict(pancreas[wanted == TERMS["beta"]])["best_guess"]) > 0.95
+    alone = model.predict_proba(pancreas[:100], per_cell=True)
+    assert_allclose(model.predict_proba(pancreas[:3], per_cell=True), alone[:3], atol=1e-5)
+    assert share_right(alone.idxmax(axis=1)) > 0.85
+
+
+def test_the_shipped_model_is_what_its_table_builds():
+    built = runpy.run_path(str(Path(__file__).parents[3] / "scripts/build_general_model.py"))["build"]()
+    shipped = denota.load("general")
+    assert (shipped.types_, shipped.genes_) == (built.state["types"], built.state["genes"])
+    assert shipped.hierarchy_.to_dict() == built.state["hierarchy"]
+    for name, array in built.method_arrays.items():
+        assert_array_equal(shipped.arrays_[name], array)
+    assert len(shipped.types_) >= 50
