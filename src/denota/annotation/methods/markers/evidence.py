@@ -22,8 +22,9 @@ NEGATIVE_SHARE = 0.4
 """A type's negative markers together weigh this much of its positive ones. Ambient RNA makes them less sure."""
 LACKING = 0.3
 """Of what a type loses in cells that have its negative markers, it gains this share in those that lack them."""
-LONE_DEPTH, LONE_LEVEL = 3000.0, 1.6
-"""A cell that is judged alone is scaled to this depth, and a marker is then fully on at this log count."""
+LONE_DEPTH, LONE_LEVEL = 3000.0, 2.2
+"""A cell that is judged alone is scaled to this depth. This log count stands for every marker's highest level, and a
+marker counts at most double that."""
 ORGAN_LEAD, ORGAN_HANDICAP = 0.12, 0.08
 """Unless one of an organ's types leads all others by the first, they all lose the second."""
 
@@ -44,7 +45,7 @@ def marker_weights(arrays: Arrays, found: np.ndarray) -> np.ndarray:
 
 def evidence_alone(weights: np.ndarray) -> Evidence:
     genes, types = weights.shape
-    floor, ceiling = np.zeros(genes, np.float32), np.full(genes, LONE_LEVEL, np.float32)
+    floor, ceiling = np.zeros(genes, np.float32), np.full(genes, 2 * LONE_LEVEL, np.float32)
     return Evidence(LONE_DEPTH, floor, ceiling, weights / np.float32(LONE_LEVEL), np.zeros(types, np.float32))
 
 
