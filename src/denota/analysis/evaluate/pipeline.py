@@ -158,7 +158,7 @@ class _Training:
 
     def fit(self, model: Annotator, fold: Fold) -> None:
         obs, told = fold.training.cells.obs, [*self.levels, self.batch, TERM_COLUMN]
-        cells = replace(fold.training.cells, obs=obs[obs.columns.intersection(told)], joined=False)
+        cells = replace(fold.training.cells, obs=obs[obs.columns.intersection(told)], parts=())
         type_map = TypeMap(tree=self.type_map.tree)  # the labels have their synonyms already
         options: dict[str, Any] = {
             "levels": self.levels,

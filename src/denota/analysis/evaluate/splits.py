@@ -27,7 +27,7 @@ class LabelledCells:
 
     def unlabelled(self) -> Cells:
         """The cells with nothing of `obs` but barcodes and sample numbers, so that no label can reach a method."""
-        return replace(self.cells, obs=self.cells.obs[[]].assign(sample=self.samples), joined=False)
+        return replace(self.cells, obs=self.cells.obs[[]].assign(sample=self.samples), parts=())
 
     @property
     def originals(self) -> np.ndarray:
