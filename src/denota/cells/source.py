@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from denota.cells.matrix import StoredMatrix
@@ -71,7 +72,7 @@ class Source:
 
 def named(names: Iterable[object], columns: dict[str, Any] | None = None) -> pd.DataFrame:
     """An `obs` or a `var` indexed by `names` as text, with `columns` assigned by position."""
-    index = pd.Index([str(name) for name in names], dtype=object)
+    index = pd.Index(np.array(list(map(str, names)), object), dtype=object)
     return pd.DataFrame(columns or {}, index=pd.RangeIndex(len(index))).set_axis(index)
 
 

@@ -48,7 +48,11 @@ def open_samples(
     """The `Cells` of each sample in some files and folders, by a name made from its path."""
     options = options or ReadOptions()
     with find_inputs([Path(path).expanduser() for path in paths], options) as found:
-        opened = without_repeats({one: decide(_source(one, options), options, genes) for one in found})
+        opened, earlier = {}, None
+        for one in found:
+            earlier = _sharing_genes(_source(one, options), earlier)
+            opened[one] = decide(earlier, options, genes)
+        opened = without_repeats(opened)
     names = sample_names([Path(one.shown) for one in opened])
     return dict(zip(names, _translated(list(opened.values()), options, genes), strict=True))
 
@@ -60,6 +64,15 @@ def _source(one: Input, options: ReadOptions) -> Source:
         states = {re.split(r"[._-]", stem(path.name))[-1]: state for path, state in sources.items()}
         source = with_states(source, states, options)
     return one.detach(replace(source, name=one.shown, decisions=(*one.notes, *source.decisions)))
+
+
+def _sharing_genes(source: Source, earlier: Source | None) -> Source:
+    """`source` with the tables of genes of the one before it, where they are equal. 200 copies take a gigabyte."""
+    layers, known = dict(source.layers), earlier.layers if earlier else {}
+    for name in layers.keys() & known.keys():
+        if (var := known[name].var) is not layers[name].var and var.equals(layers[name].var):
+            layers[name] = replace(layers[name], var=var)
+    return replace(source, layers=layers)
 
 
 def _translated(samples: list[Cells], options: ReadOptions, genes: Sequence[str]) -> list[Cells]:

@@ -117,12 +117,21 @@ def split(line: str, delimiter: str) -> list[str]:
     return [field.strip() for field in fields]
 
 
+def _is_padded(lines: list[str], delimiter: str) -> bool:
+    """Whether any field may begin or end with white space."""
+    text = delimiter.join(["", *lines, ""])
+    has_other_space = not text.replace(delimiter, "").isprintable()
+    return has_other_space or f" {delimiter}" in text or f"{delimiter} " in text
+
+
 def read_rows(path: Path, delimiters: str = DELIMITERS) -> list[list[str]]:
     """The fields of each row that has any. In a file that quotes its text, as R's do, a bare NA is an empty field."""
     lines = list(chain.from_iterable(read_lines(path)))
     delimiter = find_delimiter(lines, delimiters)
     if not any('"' in line for line in lines):
-        rows = (split(line, delimiter) for line in lines)
+        # Lists of names have no spaces to strip, and are read for each of a study's samples.
+        padded = delimiter == " " or _is_padded(lines, delimiter)
+        rows = (split(line, delimiter) if padded else line.split(delimiter) for line in lines)
     else:
         if lines[0].startswith('"'):
             bare_na = re.compile(rf'("[^"]*")|(?<![^{delimiter}])NA(?![^{delimiter}])')

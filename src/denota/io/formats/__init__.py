@@ -69,8 +69,10 @@ def read_source(path: Path, options: ReadOptions) -> Source:
     if look.keys is None:  # it is all in memory
         return source
 
+    load = source.extras
+
     def extras() -> dict[str, dict[str, Any]]:
         with snapshot.unchanged(), blaming(path, what):
-            return source.extras()
+            return load()
 
     return replace(source, extras=extras, check=snapshot.check)

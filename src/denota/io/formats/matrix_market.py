@@ -2,7 +2,9 @@
 
 import os
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,7 +18,7 @@ from denota.cells.source import Layer, Source, named
 from denota.errors import DenotaError, listing
 from denota.io.output.tables import unguard
 from denota.io.read_errors import blaming
-from denota.io.streams import MAX_EXPANSION, first_bytes, open_bytes
+from denota.io.streams import MAX_EXPANSION, open_bytes
 from denota.io.text import read_rows
 from denota.options import ReadOptions
 
@@ -29,8 +31,27 @@ _NAMES = re.compile(
 _STATE = re.compile(r"(?<=cells_x_genes)\.\w+$|[_.-]?((un)?spliced|ambiguous)$")
 _CELLS_IN_ROWS = re.compile(r"quants_mat|cells_x_genes|DGE\.mtx|all_genes")
 """alevin-fry's, kb's and Parse's names. They settle the orientation of a square matrix."""
+_LONGEST_REMARK, _MOST_REMARKS = 2**20, 10_000
 _HEADER = re.compile(r"(?i)x|V1|0|index|bc(_wells)?|.*(barcode|cell|gene|feature|name|symbol|id)s?|")
 _FURTHER_HEADER = re.compile(r"(?i)sample|orig.ident|species|batch|cell.?type|gene_(name|id|count)|nCount_\w+")
+
+
+@dataclass(frozen=True)
+class _GeneList:
+    """A list of genes, known by its contents. Parsing it takes longer than reading a small sample's counts."""
+
+    contents: bytes
+    path: Path = field(compare=False)
+
+
+@lru_cache(maxsize=1)  # a study's samples have one list, and come one after the other
+def _gene_rows(genes: _GeneList) -> list[list[str]]:
+    return _rows(genes.path)
+
+
+@lru_cache(maxsize=1)
+def _gene_table(genes: _GeneList, count: int) -> pd.DataFrame:
+    return _genes(_gene_rows(genes), count)
 
 
 def is_matrix(path: Path) -> bool:
@@ -70,9 +91,11 @@ def read(path: Path, options: ReadOptions) -> Source:
 
     height, width = _declared_shape(path)
     cell_file, gene_file = _names_file(path, cells=True), _names_file(path, cells=False)
-    cells, genes = _rows(cell_file), _rows(gene_file)
+    with blaming(gene_file, "as a list of names"), open_bytes(gene_file) as file:
+        gene_list = _GeneList(file.read(), gene_file)
+    cells, genes = _rows(cell_file), _gene_rows(gene_list)
     if "quants_mat" in path.name and width == 3 * len(genes):  # alevin-fry may name only the first of its states
-        genes = [[gene[0] + state] for state in ("", "-U", "-A") for gene in genes]
+        width = len(genes)
     # A list may have a header line. Cell Ranger and R put genes in rows; Python tools often put cells there.
     layouts = {"genes-by-cells": (width, height), "cells-by-genes": (height, width)}
     usual = "cells-by-genes" if _CELLS_IN_ROWS.search(f"{path.name} {gene_file.name}") else "genes-by-cells"
@@ -90,7 +113,7 @@ def read(path: Path, options: ReadOptions) -> Source:
     with open_bytes(path) as file:
         matrix = mmread(_AsReal(file), spmatrix=False)
     values = csr_matrix(matrix.T if layout == "genes-by-cells" else matrix, dtype=np.float32)
-    obs, var = _frame(cells, layouts[layout][0]), _genes(genes, layouts[layout][1])
+    obs, var = _frame(cells, layouts[layout][0]), _gene_table(gene_list, layouts[layout][1])
     # kb writes the genes' symbols, and what tells a pooled run's samples apart, in lists of their own.
     if symbols := _second_list(gene_file, "names", len(var)):
         var = named(symbols, {"gene_ids": var.index.to_numpy()})
@@ -121,11 +144,10 @@ def with_states(source: Source, states: dict[str, Source], options: ReadOptions)
 
 def _with_states_folded(source: Source, options: ReadOptions) -> Source:
     """In its USA mode, alevin-fry has three columns for each gene: all the spliced, the unspliced, the ambiguous."""
-    names, count = source.main.var.index, len(source.main.var) // 3
-    if (
-        not count
-        or not names[-1].endswith("-A")
-        or names[count:].tolist() != [name + state for state in ("-U", "-A") for name in names[:count]]
+    names, count = source.main.var.index, source.main.matrix.shape[1] // 3
+    suffixed = (name + state for state in ("-U", "-A") for name in names[:count])
+    if not count or (
+        len(names) != count and not (names[-1].endswith("-A") and names[count:].tolist() == list(suffixed))
     ):
         return source
     values, var = source.main.matrix.load(), source.main.var.iloc[:count]
@@ -149,8 +171,9 @@ class _AsReal:
 
 def _declared_shape(path: Path) -> tuple[int, int]:
     """The size line, checked before any memory is set aside on its word."""
-    lines = [line for line in first_bytes(path, 2**20).splitlines() if line.strip() and not line.startswith(b"%")]
-    numbers = lines[0].split() if lines else []
+    with open_bytes(path) as file:
+        lines = islice(iter(partial(file.readline, _LONGEST_REMARK), b""), _MOST_REMARKS)
+        numbers = next((line.split() for line in lines if line.strip() and not line.startswith(b"%")), [])
     if len(numbers) not in (2, 3) or not all(number.isdigit() for number in numbers):
         raise DenotaError(f"{path} has no size line (rows, columns, entries) after its header.")
     height, width = int(numbers[0]), int(numbers[1])
@@ -201,13 +224,15 @@ def _fits(rows: list[list[str]], count: int) -> bool:
 
 
 def _frame(rows: list[list[str]], count: int) -> pd.DataFrame:
-    header, table = rows[: len(rows) - count], pd.DataFrame(rows[len(rows) - count :])
+    header, table = rows[: len(rows) - count], pd.DataFrame(rows[len(rows) - count :], dtype=object)
     if header and len(header[0]) == table.shape[1]:
         table.columns = header[0]
-    if table.shape[1] > 1 and table.iloc[:, 0].tolist() in ([str(n + first) for n in range(count)] for first in (0, 1)):
+    first = table.iloc[:, 0].tolist() if table.shape[1] > 1 else [""]
+    if first[0] in ("0", "1") and first == [str(number + int(first[0])) for number in range(count)]:
         table = table.iloc[:, 1:]  # the row numbers that R and pandas write unasked
     return named(
-        unguard(table.iloc[:, 0]) if count else [], {str(key): table[key].to_numpy() for key in table.columns[1:]}
+        unguard(table.iloc[:, 0].tolist()) if count else [],
+        {str(key): table[key].to_numpy() for key in table.columns[1:]},
     )
 
 
