@@ -22,6 +22,7 @@ NEGATIVE_SHARE = 0.4
 """A type's negative markers together weigh this much of its positive ones. Ambient RNA makes them less sure."""
 LACKING = 0.3
 """Of what a type loses in cells that have its negative markers, it gains this share in those that lack them."""
+MOST_SHARPNESS = 2.8
 LONE_DEPTH, LONE_LEVEL = 3000.0, 2.2
 """A cell that is judged alone is scaled to this depth. This log count stands for every marker's highest level, and a
 marker counts at most double that."""
@@ -77,10 +78,15 @@ def _backgrounds(evidence: np.ndarray) -> np.ndarray:
     return np.interp(contrast, MIXTURE, (0, 1)) * low.clip(min=0)
 
 
-def shared_parts(weights: np.ndarray) -> np.ndarray:
-    """How much of each two types' evidence (types, types) comes from markers that they have in common."""
+def sharpness(weights: np.ndarray, lineages: np.ndarray) -> np.ndarray:
+    """What a difference in evidence between two types is worth (types, types), against that of unrelated lists.
+
+    Markers that both have dilute it. Types of different lineages are seldom confused, where a flat list may well hold
+    types that are as close as two states.
+    """
     roots = np.sqrt(weights.clip(min=0))
-    return roots.T @ roots
+    undiluted = (1 / (1 - roots.T @ roots).clip(min=1 / MOST_SHARPNESS)).astype(np.float32)
+    return np.where(lineages[:, None] == lineages, undiluted, np.float32(MOST_SHARPNESS))
 
 
 def _handicaps(evidence: np.ndarray, organs: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from denota.annotation.contract import Abilities, Block, Markers, Method, Query, Scorer, Scores
-from denota.annotation.methods.markers.evidence import evidence_alone, evidence_in, marker_weights, shared_parts
+from denota.annotation.methods.markers.evidence import evidence_alone, evidence_in, marker_weights, sharpness
 from denota.annotation.methods.markers.notes import gene_notes
 from denota.annotation.sources.query.adaptation import EvidenceScale, QuerySample, adapt, judged, softmax
 from denota.annotation.sources.query.evidence import Evidence
@@ -37,7 +37,7 @@ def _prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime)
     weights, sample = marker_weights(arrays, query.found), QuerySample.of(query.sample)
     if sample is None:
         return _LoneScorer(evidence_alone(weights))
-    return adapt(evidence_in(sample, weights, arrays["organs"]), SCALE, sample, shared_parts(weights))
+    return adapt(evidence_in(sample, weights, arrays["organs"]), SCALE, sample, sharpness(weights, arrays["lineages"]))
 
 
 def _facts(arrays: Arrays) -> dict[str, int]:

@@ -55,7 +55,16 @@ def weigh(lists: MarkerLists, source: str) -> tuple[list[str], list[str], Arrays
     places, weights = {gene: place for place, gene in enumerate(genes)}, np.zeros((len(types), len(genes)), np.float32)
     for row, name in zip(weights, types, strict=True):
         row[[places[gene] for gene in weighed[name]]] = list(weighed[name].values())
-    return types, genes, {"weights": weights, "conserved": _conserved(genes), "organs": np.full(len(types), -1)}
+    arrays = {"weights": weights, "conserved": _conserved(genes), "organs": np.full(len(types), -1)}
+    return types, genes, arrays | {"lineages": _lineages(types, lists.parents)}
+
+
+def _lineages(types: list[str], parents: dict[str, str]) -> np.ndarray:
+    """A number for each type's group just below the top of the tree. The types of a flat list all share one."""
+    paths = [ancestors(name, parents)[::-1] for name in types]
+    if max(map(len, paths)) < 2:
+        return np.zeros(len(types), int)
+    return np.unique([[*path, name, name][1] for name, path in zip(types, paths, strict=True)], return_inverse=True)[1]
 
 
 def _with_inherited(lists: MarkerLists, name: str) -> dict[str, float]:

@@ -28,9 +28,7 @@ CLEAR_CALLS = 4
 """A cell shapes a type's Gaussian by its probability to this power, so that doubtful cells do not drag it."""
 MOST_SHAPE = 0.7
 """The Gaussians are fitted to the evidence's own calls, so they add at most these log-odds to a call's confidence."""
-MOST_SHARED = 0.6
-"""Sister types' differences are magnified by at most 1 / (1 - this), since their noise is magnified too."""
-NOVEL, ATYPICAL = 0.15, 0.42
+NOVEL, ATYPICAL = 0.15, 0.5
 """The least fit of a cell that keeps its label, and of one that is `ok`."""
 _RIDGE = 1e-3
 
@@ -116,15 +114,15 @@ def judged(block: Block, probabilities: np.ndarray, embedding: np.ndarray, fit: 
 
 
 def adapt(
-    evidence: Evidence, scale: EvidenceScale, sample: QuerySample, shared: np.ndarray | float = 0.0
+    evidence: Evidence, scale: EvidenceScale, sample: QuerySample, sharpness: np.ndarray | float = 1.0
 ) -> AdaptedScorer:
-    """`shared` is the part (types, types) of their evidence that two types have in common, and so cannot differ in."""
+    """`sharpness` multiplies the confidence that evidence gives one type over another (types, types)."""
     pooled = sample.pooled(evidence)
     present = _present_types(pooled, scale.present)
     discriminant, probabilities = _fit_gaussians(sample.directions, scale.prior * pooled[:, present])
     around = sample.smoothing @ evidence(sample.block)
     fit = _fit(around[:, present] / scale.typical, probabilities, sample)
-    confidence = np.broadcast_to(scale.confidence / (1 - np.minimum(shared, MOST_SHARED)), (len(present),) * 2)
+    confidence = np.broadcast_to(scale.confidence * sharpness, (len(present),) * 2)
     state = (around, present, confidence[present].astype(np.float32), discriminant, fit)
     return AdaptedScorer(evidence, scale, sample.space, sample.directions, *state)
 

@@ -1,0 +1,238 @@
+"""Annotation without reference cells: marker lists, profiles, the built-in model and CellTypist's models.
+
+python benchmarks/no_reference.py SUITE ... --data DIR [--peers-python PATH] [--immune Immune_All_Low.pkl]
+
+The suites `celltypist`, `immune` and `speed` need the peers' Python, and the last two the published model.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import suite
+
+import denota
+from denota.annotation.types.ontology import is_under
+from denota.cells.arithmetic import group_means, log_scaled, scaled
+
+HERE = Path(__file__).parent
+BLOOD = ["pbmc3k", "kang_2800", "zheng_sorted"]
+# The first that fits a name, for both the data's labels and the model's types. Model-labelled.
+BLOOD_LINEAGES = {
+    "pDC": r"^pDC",
+    "progenitor": r"CD34|HSC|CMP|GMP|MEMP|ELP|ETP|progenitor",
+    "platelet": r"latelet|Megakaryocyte|Early MK",
+    "NK": r"\bNK\b",
+    "B": r"\bB\b|Plasma",
+    "T": r"\bT\b|Treg|MAIT|NKT|CD8a",
+    "mononuclear phagocyte": r"[Mm]ono|acrophage|DC|MNP|Kupffer|Hofbauer",
+}
+
+
+def type_means(reference, transform):
+    types = pd.Categorical(reference.obs["cell_type"].astype(str))
+    means = group_means(transform(reference.X.astype(np.float32)), types.codes, len(types.categories))
+    return pd.DataFrame(means.T, reference.var_names, types.categories)
+
+
+def top_markers(means):
+    """The ten genes whose mean log count most exceeds that of the highest other type."""
+    return {name: (means[name] - means.drop(columns=name).max(axis=1)).nlargest(10).index.tolist() for name in means}
+
+
+def from_markers(means, seed):
+    return denota.Annotator(seed=seed).fit_markers(top_markers(means))
+
+
+def from_profiles(means, seed):
+    return denota.Annotator(seed=seed).fit_profiles(means)
+
+
+def pairs(options, name):
+    for number, names in enumerate(suite.tasks(options.data)[name]):
+        yield number, names, *suite.shared_genes(*(suite.load(options.data, spec) for spec in names))
+
+
+def predict(model, query, **options):
+    return model.predict(suite.unlabelled(query), **options).assign(truth=query.obs["cell_type"].to_numpy(str))
+
+
+def scores(table, types):
+    known = table[table["truth"].isin(types)]
+    right, ok = known["best_guess"] == known["truth"], known["status"] == "ok"
+    return {
+        "accuracy": right.mean(),
+        "named": (known["label"] == known["truth"]).mean(),
+        "refused": (known["label"] == "Unknown").mean(),
+        "ok": ok.mean(),
+        "errors_among_ok": 1 - right[ok].mean(),
+    }
+
+
+def withholding(fit, means, query, seed):
+    """The share of `ok` among the cells of a type that is not listed, for the largest type and a middling one."""
+    sizes = query.obs["cell_type"].astype(str).value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    shared = [name for name, size in sizes.items() if size >= 20 and name in means]
+    passed = []
+    for name in {shared[0], shared[len(shared) // 2]} if means.shape[1] >= 4 else ():
+        table = predict(fit(means.drop(columns=name), seed), query)
+        passed.append((table["status"][table["truth"] == name] == "ok").mean())
+    return {"passed": np.mean(passed) if passed else np.nan}
+
+
+def wide(options, fit, transform):
+    for _, names, reference, query in pairs(options, "wide"):
+        means = type_means(reference, transform)
+        row = {"task": " → ".join(names), **scores(predict(fit(means, options.seed), query), means.columns)}
+        yield row if options.quick else row | withholding(fit, means, query, options.seed)
+
+
+def markers(options):
+    return wide(options, from_markers, lambda counts: log_scaled(counts, 1e4))
+
+
+def profiles(options):
+    return wide(options, from_profiles, lambda counts: scaled(counts, 1e6))
+
+
+def longer_lists(options):
+    """Twice as many types listed as the query holds, in two ways: lists of random genes are added, or the query is cut
+    to every other type, by size, and scored with and without the lists of those that it then lacks."""
+    rng = np.random.default_rng(options.seed)
+    for _, names, reference, query in pairs(options, "wide"):
+        lists = top_markers(type_means(reference, lambda counts: log_scaled(counts, 1e4)))
+        truth = query.obs["cell_type"].astype(str)
+        held = [name for name in truth.value_counts().index if name in lists]
+        decoys = {
+            f"decoy {number}": list(rng.choice(query.var_names, 10, replace=False)) for number in range(len(held))
+        }
+        own, half = {name: lists[name] for name in held}, held[:: 2 if len(held) > 2 else 1]
+        cut = query[truth.isin(half)].copy()
+        runs = {
+            "own": (own, query),
+            "with_decoys": (own | decoys, query),
+            "half": ({name: lists[name] for name in half}, cut),
+            "half_with_all": (own, cut),
+        }
+        tables = {run: predict(denota.Annotator().fit_markers(listed), cells) for run, (listed, cells) in runs.items()}
+        yield {"task": " → ".join(names), **{run: scores(table, held)["accuracy"] for run, table in tables.items()}}
+
+
+def lineages(options):
+    terms = pd.read_csv(options.data / "lineages.csv", index_col="cell_type")["terms"].str.split()
+    model = denota.load("general")
+
+    def right(ids, truth):
+        return np.array(
+            [
+                isinstance(it, str) and any(is_under(it, term) for term in terms[name])
+                for it, name in zip(ids, truth, strict=True)
+            ]
+        )
+
+    for name in options.sets or suite.tasks(options.data)["lineages"]:
+        table = predict(model, suite.load(options.data, name)).query("truth in @terms.index")
+        named, ok = right(table["ontology_id"], table["truth"]), (table["status"] == "ok").to_numpy()
+        guessed = right(table["best_guess"].map(model.hierarchy_.terms), table["truth"])
+        yield {
+            "task": name,
+            "right": named.mean(),
+            "best_guess": guessed.mean(),
+            "ok": ok.mean(),
+            "errors_among_ok": 1 - named[ok].mean(),
+        }
+
+
+def peer_labels(options, model, key, *specs):
+    """CellTypist's own labels, which are kept in the results folder beside the models that it trains."""
+    path = options.results / f"{key}.csv"
+    if not path.exists():
+        script = HERE / "peers/celltypist_labels.py"
+        subprocess.run([options.peers_python, script, options.data, model, path, *specs], check=True)
+    return pd.read_csv(path, dtype=str)[["plain", "voted"]]
+
+
+def celltypist(options):
+    for name in ("transfer", "wide"):
+        for number, names, _, query in pairs(options, name):
+            path = options.results / f"{name}_{number}.pkl"
+            theirs = None if options.quick else peer_labels(options, path, path.stem, *names[::-1])
+            model = denota.load(path)
+            table = predict(model, query)
+            row = {"suite": name, "task": " → ".join(names), **scores(table, model.types_)}
+            known = table["truth"].isin(model.types_).to_numpy()
+            yield row | ({} if theirs is None else theirs.eq(table["truth"].to_numpy(), axis=0)[known].mean().to_dict())
+
+
+def immune(options):
+    def lineage(name):
+        return next((key for key, pattern in BLOOD_LINEAGES.items() if re.search(pattern, name)), None)
+
+    for name in BLOOD:
+        table = predict(denota.load(options.immune), suite.load(options.data, name)).reset_index()
+        called = peer_labels(options, options.immune, f"immune_{name}", name).assign(denota=table["label"])
+        truth = table["truth"].map(lineage)
+        right = called.map(lineage).eq(truth, axis=0)[truth.notna()].mean().to_dict()
+        yield {"task": name, **right, "types": table["best_guess"].nunique(), "ok": (table["status"] == "ok").mean()}
+
+
+def speed(options):
+    """Whole commands on 10,000 blood cells, from the file to the labels."""
+    blood = suite.unlabelled(suite.load(options.data, "pbmc3k"))
+    blood = blood[np.arange(10_000) % blood.n_obs].copy()
+    blood.obs_names = [f"cell{number}" for number in range(blood.n_obs)]
+    blood.write_h5ad(query := options.results / "blood.h5ad")
+    ours = [
+        sys.executable,
+        "-m",
+        "denota",
+        "annotate",
+        query,
+        "-o",
+        options.results / "annotated",
+        "--force",
+        "--quiet",
+    ]
+    theirs = [options.peers_python, HERE / "peers/annotators.py", "celltypist", "annotate", query, options.immune]
+    commands = {
+        "CellTypist, Immune_All_Low": [*theirs, options.results / "blood.csv"],
+        "denota, general, --no-report": [*ours, "--no-report"],
+        "denota, Immune_All_Low, --no-report": [*ours, "--no-report", "--model", options.immune],
+        "denota, general, with the report": ours,
+    }
+    for name, command in commands.items():
+        started = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        yield {"task": name, "seconds": time.perf_counter() - started}
+
+
+SUITES = {run.__name__: run for run in (markers, longer_lists, profiles, lineages, celltypist, immune, speed)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="+", choices=SUITES)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--peers-python")
+    parser.add_argument("--immune", type=Path)
+    parser.add_argument("--results", type=Path, default=HERE / "results/no_reference")
+    parser.add_argument("--sets", nargs="+", help="of `lineages`, if not all")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--quick", action="store_true", help="withhold no type, and leave out CellTypist's own labels")
+    options = parser.parse_args()
+    options.results.mkdir(parents=True, exist_ok=True)
+    warnings.simplefilter("ignore")
+    for name in options.suites:
+        table = pd.DataFrame(SUITES[name](options))
+        means = table.groupby(table.get("suite", ["mean"] * len(table)), sort=False).mean(numeric_only=True)
+        print(name, table.round(3).to_string(index=False), means.round(3).to_string(), sep="\n", end="\n\n")
+
+
+if __name__ == "__main__":
+    main()
