@@ -96,3 +96,18 @@ def test_values_that_differ_in_case_are_one_and_missing_ones_are_missing(join):
     assert set(obs["sex"]) == {"F"}
     np.testing.assert_array_equal(obs["age"][:3], [3, np.nan, np.nan])
     assert list(obs["code"][:3]) == ["08", "007", "9"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("0.5;1,250.5;3", [0.5, 1250.5, 3]),
+        ("0,5;1.250,5;3", [0.5, 1250.5, 3]),
+        ("0,5;1 250;3", [0.5, 1250, 3]),
+        ("1,250;2;3", ["1,250", "2", "3"]),
+        ("1.1;1.10;3", ["1.1", "1.10", "3"]),
+    ],
+)
+def test_numbers_are_read_where_their_signs_leave_no_doubt(join, typed, meant):
+    rows = "".join(f"S{number};{text}\n" for number, text in enumerate(typed.split(";"), 1))
+    assert list(join(f"sample;dose\n{rows}", cells_of(sample=["S1", "S2", "S3"] * 2)).cells.obs["dose"][:3]) == meant

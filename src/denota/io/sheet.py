@@ -1,6 +1,7 @@
 """A sample sheet: a table with a row for each sample, whose columns become cell metadata."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,8 +26,6 @@ MOST_ROWS = 50_000
 """A longer table is one of cells."""
 _NAMES_HEADING = re.compile(r"(sample|library|run|file)(id|name)?s?|origident|id|name")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null"}
-_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _SUFFIXES = re.compile(r"(?i)(\.(h5ad|h5|loom|rds|zarr|mtx|csv|tsv|txt|tar|zip|gz))+$")
 
 
@@ -61,7 +60,8 @@ def join_sheet(cells: Cells, sheet: Sheet | None, sample: object = None) -> Join
     table = table.drop_duplicates()
     rows = _rows(table[heading], samples.categories, name, cells.name)[samples.codes]
 
-    obs, lines = cells.obs.copy(deep=False), []
+    obs = cells.obs.copy(deep=False)
+    lines: list[str] = []
     columns = [column for column in table if column != heading and column != key]
     for column in columns:
         values = _typed(table[column], name, lines).take(rows)
@@ -207,18 +207,29 @@ def _typed(column: pd.Series, name: str, lines: list[str]) -> pd.Categorical | n
         return as_groups(column)
     texts = pd.Series([None if text.lower() in _MISSING else text for text in _texts(column)], dtype=object)
     present = texts.dropna()
-    if len(present) and all(map(_NUMBER.fullmatch, present)):
-        with_comma = [text for text in present if "," in text]
-        if with_comma and all(map(_THOUSANDS.fullmatch, with_comma)):
-            lines.append(f"Its {column.name!r} is text, as the comma of {with_comma[0]} could be a decimal one or not.")
-            return as_groups(texts)
-        numbers = texts.str.replace(",", ".").astype(float)
-        if numbers.nunique() == present.nunique():  # or 1.1 and 1.10 are names
-            return numbers.to_numpy(int if (numbers % 1 == 0).all() else float)
-    commonest = present.groupby(present.str.casefold()).transform(lambda spellings: spellings.value_counts().idxmax())
+    plain = present.map(lambda text: unicodedata.normalize("NFKC", text))
+    pointed, with_commas = (_numbers(plain, *signs) for signs in [(".", ","), (",", ".")])
+    if pointed is not None and with_commas is not None and any("," in text for text in plain):
+        lines.append(f"Its {column.name!r} is text, as the commas of {listing(plain, 2)} may or may not be decimal.")
+    elif (numbers := with_commas if pointed is None else pointed) is not None:
+        numbers = numbers.reindex(texts.index)
+        return numbers.to_numpy(int if (numbers % 1 == 0).all() else float)
+    by_word = present.groupby(plain.map(lambda text: text.casefold().rstrip(".")))
+    commonest = by_word.transform(lambda spellings: spellings.value_counts().idxmax())
     if len(respelled := present[present != commonest].unique()):
-        lines.append(f"In {column.name!r}, {listing(respelled)} joined the value that differs only in case.")
+        lines.append(f"In {column.name!r}, {listing(respelled)} joined the commoner spelling of the same word.")
     return as_groups(commonest.reindex(texts.index))
+
+
+def _numbers(texts: pd.Series, decimal: str, thousands: str) -> pd.Series | None:
+    """The numbers that `texts` are with these signs. None if they are names, as 007 is, or 1.10 beside 1.1."""
+    whole = rf"0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}([{thousands} ]\d{{3}})+"
+    number = re.compile(rf"[-+]?({whole})([{decimal}]\d+)?([eE][-+]?\d+)?")
+    if texts.empty or not all(map(number.fullmatch, texts)):
+        return None
+    numbers = texts.map(lambda text: float(re.sub(f"[{thousands} ]", "", text).replace(decimal, ".")))
+    zeros_dropped = texts.map(lambda text: re.sub(rf"[{decimal}]0+$", "", text))
+    return numbers if numbers.nunique() == zeros_dropped.nunique() else None
 
 
 def _agree(own: pd.Series, given: pd.Categorical | np.ndarray) -> bool:
