@@ -9,6 +9,7 @@ from denota.version import __version__
 if TYPE_CHECKING:
     from denota import pl
     from denota.analysis.compare.pipeline import compare
+    from denota.analysis.contrast.pipeline import contrast
     from denota.analysis.evaluate.pipeline import evaluate
     from denota.annotation.annotator import Annotator
     from denota.annotation.in_place import annotate
@@ -24,6 +25,7 @@ _HOMES = {
     "Denoiser": "denoising.denoiser",
     "annotate": "annotation.in_place",
     "compare": "analysis.compare.pipeline",
+    "contrast": "analysis.contrast.pipeline",
     "denoise": "denoising.in_place",
     "evaluate": "analysis.evaluate.pipeline",
     "load": "workflows.loading",
@@ -38,6 +40,7 @@ __all__ = [
     "__version__",
     "annotate",
     "compare",
+    "contrast",
     "denoise",
     "evaluate",
     "load",

@@ -9,20 +9,26 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from scipy.sparse import issparse
 
 from denota.analysis.compare.results import Comparison
+from denota.analysis.contrast.results import Contrast
 from denota.analysis.evaluate.results import Evaluation
 from denota.annotation.results import Annotation, Audit
+from denota.annotation.types.hierarchy import Hierarchy
 from denota.denoising.evidence.results import KEY, Evidence
 from denota.errors import DenotaError, listing
 from denota.report import annotation as of_annotation
 from denota.report import comparison as of_comparison
+from denota.report import contrast as of_contrast
 from denota.report import denoising as of_denoising
 from denota.report import evaluation as of_evaluation
 from denota.report import training as of_training
+from denota.report.annotation.figures import type_colours
 from denota.report.plot import Plot
 
 __all__ = [
+    "abundance",
     "accuracy",
     "agreement",
     "autoencoder_against_pca",
@@ -37,9 +43,11 @@ __all__ = [
     "held_out_gain",
     "markers",
     "recall",
+    "responses",
     "training_curves",
     "true_and_predicted",
     "types",
+    "volcano",
 ]
 P = ParamSpec("P")
 
@@ -65,13 +73,13 @@ def embedding(
     result: Annotation | AnnData,
     color: str | Sequence[str] = "label",
     *,
-    layout: str = "tsne",
+    layout: str = "umap",
     seed: int = 0,
     key: str = "denota",
 ) -> Figure:
-    """At most 3,000 annotated cells, in a panel for each `color`: label, confidence, novelty, status or any column.
+    """At most 5,000 annotated cells, in a panel for each `color`: label, confidence, novelty, status or any column.
 
-    `layout` is tsne, umap or pca. `key` is the `key_added` of `denota.annotate`.
+    `layout` is umap, tsne or pca. `key` is the `key_added` of `denota.annotate`.
     """
     annotation, columns = _annotation(result, key), [color] if isinstance(color, str) else list(color)
     _require(annotation.cells, columns)
@@ -93,13 +101,12 @@ def composition(result: Annotation | AnnData, groupby: str | None = None, *, key
     if not groupby:
         if annotation.composition is None:
             raise DenotaError("This annotation has no groups. Pass groupby=, the column of samples or conditions.")
-        return _figure(of_annotation.composition(annotation.composition))
+        return _figure(of_annotation.composition(annotation.composition, type_colours(annotation)))
     table = result.obs if isinstance(result, AnnData) and groupby in result.obs else annotation.cells
     _require(table, [groupby])
     cells = pd.DataFrame({"group": table[groupby].array, "label": annotation.cells["label"].array})
-    return _figure(
-        of_annotation.composition(cells.groupby(list(cells), observed=True).size().reset_index(name="cells"))
-    )
+    counts = cells.groupby(list(cells), observed=True).size().reset_index(name="cells")
+    return _figure(of_annotation.composition(counts, type_colours(annotation)))
 
 
 @_checked
@@ -140,7 +147,7 @@ def autoencoder_against_pca(evaluations: Evaluation | Sequence[Evaluation]) -> F
 
 @_checked
 def true_and_predicted(
-    evaluation: Evaluation, method: str | None = None, *, layout: str = "tsne", seed: int = 0
+    evaluation: Evaluation, method: str | None = None, *, layout: str = "umap", seed: int = 0
 ) -> Figure:
     """Test cells in the embedding of `method`, by default the best: by true type, predicted type and graph cluster."""
     method = method or of_evaluation.best_embedding(evaluation) or evaluation.summary.index[0]
@@ -166,7 +173,7 @@ def training_curves(result: Evidence | Comparison | AnnData, *, key: str = KEY) 
 
 
 @_checked
-def before_after(comparison: Comparison, color: str | None = None, *, layout: str = "tsne", seed: int = 0) -> Figure:
+def before_after(comparison: Comparison, color: str | None = None, *, layout: str = "umap", seed: int = 0) -> Figure:
     """The original and the denoised cells side by side, by their own clusters or by the column `color`."""
     if color is not None:
         _require(comparison.cells, [color])
@@ -199,6 +206,24 @@ def effects(comparison: Comparison, *, grouping: str | None = None) -> Figure:
     return _figure(of_comparison.effects(comparison, grouping))
 
 
+@_checked
+def abundance(contrast: Contrast) -> Figure:
+    """Each type's share in each sample, by condition."""
+    return _figure(of_contrast.abundance(contrast))
+
+
+@_checked
+def volcano(contrast: Contrast, label: str | None = None) -> Figure:
+    """A volcano plot for each type, or for the type `label`."""
+    return _figure(of_contrast.volcanoes(contrast, label))
+
+
+@_checked
+def responses(contrast: Contrast) -> Figure:
+    """The folds of the leading genes that respond in all types, and of those that respond in one."""
+    return _figure(of_contrast.responses(contrast))
+
+
 def _figure(plot: Plot) -> Figure:
     return plot.draw(pyplot.figure())
 
@@ -221,12 +246,14 @@ def _annotation(result: Annotation | AnnData, key: str) -> Annotation:
             f"This needs both obs['{key}_label'] and uns['{key}']. Call denota.annotate on the data first."
         )
     own = {name.removeprefix(f"{key}_"): column for name, column in result.obs.items() if name.startswith(f"{key}_")}
-    record = result.uns[key]
+    record, probabilities = result.uns[key], result.obsm[f"{key}_probabilities"]
     return Annotation(
         result.obs.assign(**own),
-        pd.DataFrame(result.obsm[f"{key}_probabilities"], result.obs_names, record["types"]),
+        None if issparse(probabilities) else pd.DataFrame(probabilities, result.obs_names, record["types"]),
         genes=pd.DataFrame(),
         embedding=result.obsm.get(f"X_{key}"),
+        layout=result.obsm.get(f"X_{key}_umap"),
+        hierarchy=Hierarchy(list(record["types"])),
         expected_accuracy=record["expected_accuracy"].set_index("type") if "expected_accuracy" in record else None,
     )
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from simulated import simulate
+from studies import study
 
 import denota
 from denota.annotation.results import Annotation, Audit
@@ -19,13 +20,18 @@ def make_annotation(names, cells):
     rng = np.random.default_rng(0)
     codes = np.arange(cells) % len(names)
     guesses, status = np.array(names)[codes], np.where(np.arange(cells) % 10 == 9, "novel", "ok")
+    status = np.where(np.arange(cells) % 20 == 4, "ambiguous", status)
     table = pd.DataFrame(
         {
-            "label": np.where(status == "ok", guesses, "Unknown"),
+            "label": np.where(status == "novel", "Unknown", guesses),
             "best_guess": guesses,
             "confidence": rng.uniform(0.5, 1, cells),
             "novelty": rng.random(cells),
             "status": status,
+            "plausible": np.where(status == "ambiguous", " | ".join(names[:2]), None),
+            "novel_group": np.where(status == "novel", "novel 1", None),
+            "sample": [f"s{number % 3}" for number in range(cells)],
+            "treatment": np.where(np.arange(cells) % 3, SCRIPT, "ctrl"),
         },
         [f"cell{number}" for number in range(cells)],
     )
@@ -39,9 +45,12 @@ def make_annotation(names, cells):
         pd.DataFrame({"gene": ["A", "B"], "matched": ["A", ""], "how": ["name", "missing"]}),
         rng.normal(0, 3, (len(names), 8))[codes] + rng.normal(size=(cells, 8)),
         expected_accuracy=pd.DataFrame({"recall": 0.9, "precision": 0.8}, pd.Index(names, name="type")),
-        novel_groups=pd.DataFrame({"group": [1], "cells": [8], "nearest_type": BROKEN, "markers": SCRIPT}),
+        novel_groups=pd.DataFrame({"group": ["novel 1"], "cells": [8], "nearest_type": BROKEN, "markers": SCRIPT}),
         composition=composition.reset_index(name="cells"),
         marker_expression=dots.assign(gene="G" + dots["marker_of"].str[-6:], mean=3 * level, detected=level),
+        fits=True,
+        verdict="The reference fits.",
+        metadata=["treatment"],
         warnings=[f"Beware of {BROKEN}."],
     )
 
@@ -74,7 +83,10 @@ def results():
     evaluation = denota.evaluate(
         cells, "cell_type", method=["logistic", "pca-mlp"], folds=2, settings={"classifier_steps": 30}
     )
+    treated = study(donors=4, paired=True, responds=True)
+    names = treated.obs["cell_type"].astype("category").cat.rename_categories(NAMES)
     return SimpleNamespace(
+        contrast=denota.contrast(treated, labels=names, condition="treatment", sample="donor"),
         names=NAMES,
         annotation=make_annotation(NAMES, 80),
         audit=make_audit(NAMES),

@@ -62,7 +62,7 @@ def test_sixty_colours_stay_apart_for_a_deuteranope():
     assert min(np.linalg.norm(a - b) for a, b in combinations(seen[:8], 2)) > 0.15
 
 
-def test_tsne_keeps_types_apart(results):
+def test_the_map_keeps_types_apart(results):
     from denota.analysis.graph import nearest
     from denota.report.annotation import mapped_cells
 
@@ -77,7 +77,7 @@ def test_an_annotated_anndata_can_be_drawn_by_any_column():
     denota.annotate(adata, denota.Annotator("logistic").fit(simulate(), "cell_type"))
     figure = pl.embedding(adata, ["label", "donor", "x"], layout="pca")
     assert [points(axes) for axes in figure.axes[:3]] == [80, 80, 80]
-    assert_allclose(pl.composition(adata, "donor").axes[0].images[0].get_array().sum(axis=1), 1)
+    assert {"50%", "40 cells"} <= texts(pl.composition(adata, "donor"))
     assert sum(bar.get_width() for bar in pl.types(adata).axes[0].patches) == 80
     with pytest.raises(denota.DenotaError, match="no column 'tissue'"):
         pl.embedding(adata, "tissue")
@@ -121,3 +121,14 @@ def test_figures_follow_an_annotated_object_that_was_edited():
     assert not {"donor1", "ok"} & shown
     with pytest.raises(denota.DenotaError, match="from Comparison, not from AnnData"):
         pl.effects(adata)
+
+
+def test_figures_of_a_contrast_draw_its_numbers(results):
+    contrast, label = results.contrast, results.names[1]
+    grey, raised, lowered = pl.volcano(contrast, label).axes[0].lines
+    assert_allclose([np.median(side.get_xdata()) for side in (grey, raised, lowered)], [0, 2, -2], atol=0.3)
+    treated = contrast.shares.query("condition == 'stim'")
+    assert_allclose(pl.abundance(contrast).axes[0].lines[0].get_xdata(), treated["share"])
+    shared, own = ({name.get_text() for name in axes.get_xticklabels()} for axes in pl.responses(contrast).axes[:2])
+    assert "GEN100X" in shared - own
+    assert "GEN105X" in own - shared

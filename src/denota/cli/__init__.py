@@ -35,6 +35,7 @@ COMMANDS = {
     "annotate": "Give each cell of a query a type.",
     "denoise": "Restore expected counts, and say whether that helped.",
     "compare": "Compare clusters and markers before and after denoising.",
+    "contrast": "Test which types and genes differ between two conditions.",
     "evaluate": "Measure how accurate each method is on labelled data.",
 }
 PRINT_THEIR_RESULT = ("inspect", "models")

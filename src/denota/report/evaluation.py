@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import pandas as pd
+from scipy import special
 
 from denota.analysis.evaluate.results import Evaluation
 from denota.analysis.graph import leiden, neighbour_graph
@@ -70,7 +71,7 @@ def recall(evaluation: Evaluation) -> Plot:
     )
 
 
-def true_and_predicted(evaluation: Evaluation, method: str, layout: str = "tsne", seed: int = 0) -> Plot:
+def true_and_predicted(evaluation: Evaluation, method: str, layout: str = "umap", seed: int = 0) -> Plot:
     """Test cells in a method's embedding: by true type, by predicted type, and by the embedding's graph clusters."""
     if method not in evaluation.embeddings:
         raise DenotaError(f"There is no embedding from {method!r}. There is from: {listing(evaluation.embeddings)}.")
@@ -105,18 +106,35 @@ def best_embedding(evaluation: Evaluation) -> str | None:
     return next((method for method in evaluation.summary.index if method in evaluation.embeddings), None)
 
 
+def _tied_with_best(evaluation: Evaluation) -> list[str]:
+    """The best method, and those that McNemar's test cannot tell from it on the same cells."""
+    cells = evaluation.cells[evaluation.cells["scored"]]
+    is_right = cells["true"].astype(str) == cells["predicted"].astype(str)
+    right = {name: rows.to_numpy() for name, rows in is_right.groupby(cells["method"], observed=True)}
+    best, *others = evaluation.summary.index
+    tied = [best]
+    for name in others:
+        wins, losses = (right[best] & ~right[name]).sum(), (~right[best] & right[name]).sum()
+        if 2 * special.bdtr(losses, wins + losses, 0.5) > 0.05:
+            tied.append(name)
+    return tied
+
+
 def verdict(evaluation: Evaluation) -> list[str]:
     summary = evaluation.summary
     best, scores = summary.index[0], summary.iloc[0]
-    sentences = [
-        f"{best} {'is' if len(summary) == 1 else 'does best: it is'} right for {scores['accuracy']:.1%} of "
-        f"{counted(int(scores['cells']), 'test cell')}, with a macro-F1 of {scores['macro_f1']:.3f}."
-    ]
-    if len(summary) > 1:
-        runner_up = summary["accuracy"].iloc[1]
-        error = (2 * runner_up * (1 - runner_up) / scores["cells"]) ** 0.5
-        close = ", which is within chance of it" if scores["accuracy"] - runner_up <= 2 * error else ""
-        sentences.append(f"Next is {summary.index[1]}, at {runner_up:.1%}{close}.")
+    tested = counted(int(scores["cells"]), "test cell")
+    tied = _tied_with_best(evaluation)
+    if len(tied) > 1:
+        accuracies = " and ".join(f"{name} ({summary['accuracy'][name]:.1%})" for name in tied)
+        sentences = [f"It is a tie on {tested}: {accuracies} differ by no more than chance."]
+    else:
+        sentences = [
+            f"{best} {'is' if len(summary) == 1 else 'does best: it is'} right for {scores['accuracy']:.1%} of "
+            f"{tested}, with a macro-F1 of {scores['macro_f1']:.3f}."
+        ]
+    if len(others := summary["accuracy"].drop(tied)):
+        sentences.append(f"Next is {others.index[0]}, at {others.iloc[0]:.1%}.")
     if mistakes := evaluation.mistakes.loc[evaluation.mistakes["method"] == best, "sentence"].head(3).tolist():
         sentences.append(f"The commonest mistakes of {best}: {'; '.join(mistakes)}.")
     return [*sentences, evaluation.design]
@@ -128,6 +146,8 @@ def page(evaluation: Evaluation, seed: int) -> Page:
         accuracy([evaluation]),
         Table("Scores and times", "Seconds are for the mean fold.", evaluation.summary.dropna(axis=1).reset_index()),
     ]
+    if evaluation.levels is not None:
+        parts.append(Table("Scores at each level", "From the coarsest level to the finest.", evaluation.levels))
     if set(AUTOENCODER_AND_PCA) <= set(methods):
         parts.append(autoencoder_against_pca([evaluation]))
     if embedder := best_embedding(evaluation):

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import pandas as pd
 from matplotlib import rc_context
@@ -38,11 +38,20 @@ class Plot:
     def save(self, folder: Path, *, svg: bool) -> str:
         """Write the PDF and the table. Gives the figure as an SVG element if `svg`."""
         write_table(self.table, folder / f"{self.name}.csv")
-        figure, drawing = self.draw(Figure()), StringIO()
-        with rc_context(RC), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
-            figure.savefig(folder / f"{self.name}.pdf", metadata={"CreationDate": None})
-            if svg:
-                figure.set_layout_engine(None)  # laying out costs as much as drawing, and is already done
-                figure.savefig(drawing, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-        return "".join(drawing.getvalue().partition("<svg")[1:])
+        figure = self.draw(Figure())
+        _save(figure, folder / f"{self.name}.pdf", metadata={"CreationDate": None})
+        figure.set_layout_engine("none")  # laying out costs as much as drawing, and is already done
+        return as_svg(figure) if svg else ""
+
+
+def as_svg(figure: Figure) -> str:
+    """The figure as an element of a page."""
+    drawing = StringIO()
+    _save(figure, drawing, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return "".join(drawing.getvalue().partition("<svg")[1:])
+
+
+def _save(figure: Figure, target: Path | StringIO, **options: Any) -> None:
+    with rc_context(RC), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        figure.savefig(target, **options)

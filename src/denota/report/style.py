@@ -1,7 +1,9 @@
 """The look that every figure shares."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
-from itertools import cycle
+from itertools import cycle, zip_longest
 from typing import Any
 
 import pandas as pd
@@ -64,12 +66,45 @@ def only_largest(count: int) -> str:
 
 
 def shown(name: object) -> str:
-    """A name on one line. A long one keeps both ends, where related types tend to differ."""
-    text = " ".join("".join(letter if letter.isprintable() else " " for letter in str(name)).split())
-    half = LONGEST_NAME // 2
+    """One name, short enough for a figure."""
+    return shortened([name])[str(name)]
+
+
+def shortened(names: Iterable[object]) -> dict[str, str]:
+    """Each name on one line. A long one loses the words that most others have too, and stays distinct from them."""
+    printable = {str(name): "".join(sign if sign.isprintable() else " " for sign in str(name)) for name in names}
+    words = {name: text.split() for name, text in printable.items()}
+    uses = Counter(word for own in words.values() for word in set(own))
+    short = {name: _without_common_words(own, uses) for name, own in words.items()}
+    alike = Counter(short.values())
+    return {name: text if alike[text] == 1 else _where_it_differs(name, short) for name, text in short.items()}
+
+
+def _without_common_words(words: list[str], uses: Counter[str]) -> str:
+    """The first word and the last two stay, as they say what kind of thing is named."""
+    kept = list(words)
+    # Among equals, words such as CD4 go last.
+    for at in sorted(range(1, len(words) - 2), key=lambda at: (-uses[words[at]], not words[at].islower())):
+        if len(_joined(kept)) > LONGEST_NAME:
+            kept[at] = "…"
+    text, half = _joined(kept), LONGEST_NAME // 2
     return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
+
+
+def _joined(words: list[str]) -> str:
+    return re.sub("…( …)+", "…", " ".join(words))
+
+
+def _where_it_differs(name: str, short: dict[str, str]) -> str:
+    """A name from shortly before its first difference from its look-alikes, or whole if that does not part them."""
+    twins = [other for other in short if short[other] == short[name]]
+    shared = next(at for at, letters in enumerate(zip_longest(*twins)) if len(set(letters)) > 1)
+    start = max(0, shared - LONGEST_NAME // 4)
+    pieces = {other: other[start : start + LONGEST_NAME - 12] for other in twins}
+    is_parted = start > 10 and len(set(pieces.values())) == len(twins)
+    return " ".join((f"{name[:10]}…{pieces[name]}…" if is_parted else name).split())
 
 
 def label_inches(names: Iterable[object]) -> float:
     """The inches that the longest name takes."""
-    return INCHES_A_LETTER * max((len(shown(name)) for name in names), default=0)
+    return INCHES_A_LETTER * max(map(len, shortened(names).values()), default=0)

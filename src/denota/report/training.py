@@ -51,7 +51,13 @@ def verdict(audit: Audit) -> list[str]:
     return sentences
 
 
-def page(audit: Audit | None, drivers: pd.DataFrame | None, cells_per_type: Mapping[str, int], method: str) -> Page:
+def page(
+    audit: Audit | None,
+    drivers: pd.DataFrame | None,
+    cells_per_type: Mapping[str, int],
+    method: str,
+    type_map: pd.DataFrame | None = None,
+) -> Page:
     sizes = pd.DataFrame({"cells": pd.Series(cells_per_type)})
     trained = f"{counted(sum(cells_per_type.values()), 'cell')} of {counted(len(sizes), 'type')}"
     methods = f"A model was trained by the method '{method}' on {trained}."
@@ -69,6 +75,13 @@ def page(audit: Audit | None, drivers: pd.DataFrame | None, cells_per_type: Mapp
             Table("Types that cannot be told apart", "The share of a type that is called another.", audit.confusable),
             Table("Labels that look wrong", "The model is confident of another type for these cells.", audit.suspects),
         ]
+        if "confounded_with" in audit.types:
+            confounded = audit.types["confounded_with"].replace("", None).dropna().reset_index()
+            caption = "These types come from different references, so their recall may only tell the studies apart."
+            parts.append(Table("Types that are confounded with a study", caption, confounded))
+    if type_map is not None:
+        caption = "What became of each reference's labels. Edit the type map's file, and pass it back as `type_map=`."
+        parts.append(Table("Type map", caption, type_map))
     if drivers is not None:
         strongest = drivers.sort_values("weight", ascending=False).groupby("type", observed=True)["gene"]
         genes = strongest.agg(lambda genes: ", ".join(genes[:10])).rename("genes").reset_index()

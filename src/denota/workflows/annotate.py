@@ -89,7 +89,7 @@ def annotate(
         if report:
             from denota.report.annotation import page
 
-            run.report(lambda: page(result, model.method, run.seed))
+            run.report(lambda: page(result, model.method, run.seed, study.cells, model))
     return result
 
 

@@ -86,5 +86,7 @@ def train(
             from denota.report.training import page
 
             drivers = None if model.markers_ is None else model.drivers()
-            run.report(lambda: page(model.audit_, drivers, model.provenance_["cells_per_type"], model.method))
+            run.report(
+                lambda: page(model.audit_, drivers, model.provenance_["cells_per_type"], model.method, model.type_map_)
+            )
     return model

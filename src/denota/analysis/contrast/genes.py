@@ -10,7 +10,7 @@ from anndata.utils import make_index_unique
 from denota.analysis.contrast.results import SIGNIFICANT
 from denota.analysis.contrast.study import Study
 from denota.analysis.linear_models import adjusted
-from denota.analysis.pseudobulk import FEWEST_CELLS, add_to_sums, differential_expression
+from denota.analysis.pseudobulk import FEWEST_CELLS, FEWEST_COUNTS, add_to_sums, differential_expression
 from denota.annotation.prediction import UNKNOWN
 from denota.cells.cells import Cells
 from denota.errors import listing
@@ -18,9 +18,9 @@ from denota.progress import track
 
 PATTERNS = ("all", "some", "one")
 STATISTICS = ("log2_fold", "p", "p_adj", "t", "log2_cpm", "p_cautious")
-ELSEWHERE = 0.5
-"""A gene responds in one type alone if its fold in each other is under this share of that type's, on the log scale.
-Otherwise the others may only lack the cells to show it."""
+ELSEWHERE, MOST_ELSEWHERE = 0.5, 1.0
+"""A gene responds in one type alone if its log2 fold in each other is under this share of that type's, and under
+this size. Otherwise the others may only lack the cells to show it."""
 
 
 def sum_counts(cells: Cells, study: Study, labels: pd.Categorical, progress: bool) -> tuple[AnnData, np.ndarray]:
@@ -96,7 +96,25 @@ def _joined(parts: list[pd.DataFrame], names: pd.Index) -> pd.DataFrame:
     return genes.assign(gene=names.to_numpy()[genes["gene"]])[["label", "gene", *STATISTICS]]
 
 
-def responses(genes: pd.DataFrame) -> pd.DataFrame:
+def _pooled_folds(bulks: AnnData, genes: pd.Index) -> np.ndarray:
+    """Rough log2 folds (types, genes) from all samples' counts together, which serve where a gene is too low to test.
+
+    They are 0 where even those counts are too few.
+    """
+    counts, totals = bulks.X[:, bulks.var_names.get_indexer(genes)], bulks.X.sum(axis=1, dtype=float)
+    labels, sides = (bulks.obs[name].cat.codes.to_numpy() for name in ("label", "condition"))
+    folds = np.zeros((len(bulks.obs["label"].cat.categories), len(genes)))
+    for code in np.unique(labels):
+        pools = [(labels == code) & (sides == side) for side in (0, 1)]
+        depths = np.array([[totals[pool].sum()] for pool in pools])
+        if depths.all():
+            sums = np.array([counts[pool].sum(axis=0) for pool in pools])
+            first, second = np.log2(sums / depths + 0.5 / depths.min())
+            folds[code] = np.where(sums.sum(axis=0) >= FEWEST_COUNTS, first - second, 0)
+    return folds
+
+
+def responses(genes: pd.DataFrame, bulks: AnnData) -> pd.DataFrame:
     """For each gene that responds somewhere, whether it does so in all types, in some or in one."""
     tested = genes[genes["p"].notna()]
     n_types = tested["label"].nunique()
@@ -116,9 +134,12 @@ def responses(genes: pd.DataFrame) -> pd.DataFrame:
     # Each type's fold, as a share of the mean fold of those that respond.
     relative = tested["log2_fold"] / table["log2_fold"].reindex(tested["gene"]).to_numpy()
     one_way = relative.groupby(tested["gene"]).min().reindex(table.index) > 0
-    elsewhere = relative.where(~is_found, 0).groupby(tested["gene"]).max().reindex(table.index)
+    folds = _pooled_folds(bulks, table.index)
+    places = bulks.obs["label"].cat.categories.get_indexer(tested["label"]), table.index.get_indexer(tested["gene"])
+    folds[places] = tested["log2_fold"].where(~is_found, 0)
+    elsewhere = (folds * np.sign(table["log2_fold"].to_numpy())).max(axis=0)
     in_all = one_way & (table["responding"] > max(1, n_types / 2))
-    in_one = (table["responding"] == 1) & (elsewhere < ELSEWHERE)
+    in_one = (table["responding"] == 1) & (elsewhere < np.minimum(ELSEWHERE * table["log2_fold"].abs(), MOST_ELSEWHERE))
     table.insert(0, "pattern", pd.Categorical(np.select([in_all, in_one], ["all", "one"], "some"), PATTERNS))
     return table.sort_values(["pattern", "responding", "p_adj"], ascending=[True, False, True]).reset_index()
 

@@ -71,7 +71,8 @@ def contrast(
     if cells.layer == "denoised":
         raise DenotaError("Denoised values share information between samples, so a test needs the observed counts.")
     condition = spelled(condition, cells.obs.columns)
-    conditions = two_groups(cells.column(condition, "condition"), groups, condition)
+    given = cells.column(condition, "condition")
+    conditions = two_groups(given, groups, condition)
     covariates = [
         spelled(name, cells.obs.columns) for name in ([covariates] if isinstance(covariates, str) else covariates)
     ]
@@ -93,12 +94,12 @@ def contrast(
         genes,
         abundance,
         by_type,
-        responses(genes),
+        responses(genes, bulks),
         _shares(study, types.labels),
         bulks,
         study.groups,
         _methods(described),
-        [*cells.decisions, *types.decisions, *on_samples, described],
+        [*cells.decisions, *types.decisions, *on_samples, *_others(given, conditions, condition), described],
         [*_study_warnings(cells, model), *doubts, *type_warnings(by_type, [model.flaw])],
     )
     for warning in result.warnings:
@@ -120,6 +121,12 @@ def _samples(cells: Cells, sample: str | None) -> tuple[pd.Categorical, str | No
     if missing := int(samples.isna().sum()):
         lines.append(f"Cells without a {found.column!r} are left out: {missing:,}.")
     return samples, found.column, lines
+
+
+def _others(given: pd.Categorical, conditions: pd.Categorical, condition: str) -> list[str]:
+    left_out = pd.Series(given[conditions.isna()], dtype=object).fillna("missing")
+    line = f"Cells whose {condition!r} is {listing(left_out.unique(), 10)} are left out: {len(left_out):,}."
+    return [line] if len(left_out) else []
 
 
 def _check_size(values: pd.Categorical, most: int, parameter: str) -> None:
@@ -162,8 +169,8 @@ def _methods(described: str) -> str:
         f"where there were at least {FEWEST_CELLS}. Genes with enough counts were normalised by TMM (Robinson and "
         "Oshlack 2010) and tested by a moderated t-test (Smyth 2004) with voom precision weights (Law et al. 2014). "
         f"To guard against hypervariable genes, each was also tested with at most {CAUTIOUS_PRIOR_FREEDOM} prior "
-        "degrees of freedom. The larger p-value was adjusted by the Benjamini-Hochberg method within each type and "
-        "over all types, and the larger result was kept. The types' shares of each sample were logit-transformed and "
+        "degrees of freedom. The larger p-value was adjusted (Benjamini and Hochberg 1995) within each type and over "
+        "all types, and the larger result was kept. The types' shares of each sample were logit-transformed and "
         "tested by a precision-weighted moderated t-test with the same design, after Phipson et al. (2022), and "
         "adjusted over the types."
     )

@@ -1,4 +1,4 @@
-"""The kinds of chart, other than maps of cells. They know nothing of what their numbers mean."""
+"""Bars, points, heat maps, dot plots, lines and scatter plots."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
-from denota.report.style import BLUE, GREY, PALETTE, colours_of, label_inches, shown
+from denota.report.style import BLUE, GREY, PALETTE, colours_of, label_inches, shortened, shown
 
 ROW = 0.17
 """Inches for a row of a chart."""
@@ -22,15 +22,20 @@ LEVELS = LinearSegmentedColormap.from_list("levels", ["#DDDDDD", "#4292C6", "#08
 SHAPES = "osD^vP<X>*"
 
 
-def _name_rows(axes: Axes, names: Sequence[object]) -> None:
-    axes.set_yticks(range(len(names)), [shown(name) for name in names])
+def _labels(names: Sequence[object]) -> list[str]:
+    short = shortened(names)
+    return [short[str(name)] for name in names]
+
+
+def name_rows(axes: Axes, names: Sequence[object]) -> None:
+    axes.set_yticks(range(len(names)), _labels(names))
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
 
 
-def _name_columns(axes: Axes, names: Sequence[object]) -> None:
+def name_columns(axes: Axes, names: Sequence[object]) -> None:
     upright = label_inches(names) > 0.22 or len(names) > 25
-    axes.set_xticks(range(len(names)), [shown(name) for name in names], rotation=90 if upright else 0)
+    axes.set_xticks(range(len(names)), _labels(names), rotation=90 if upright else 0)
     axes.set_xlim(-0.5, len(names) - 0.5)
     axes.tick_params(axis="x", length=0)
 
@@ -76,7 +81,7 @@ class Bars:
                 axes.set(xlim=(min(0, values.min()), 1.3), xticks=[0, 0.5, 1])
                 axes.spines["bottom"].set_bounds(0, 1)
             axes.set(xlabel=column, yticks=[], ylim=(len(names) - 0.5, -0.5))
-        _name_rows(row[0], names)
+        name_rows(row[0], names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +102,7 @@ class Points:
             _dots(axes, self.values[name], rows, s=26, color=colour, marker=shape, label=shown(name), zorder=2)
         for place in range(0, len(names), 2):
             axes.axhspan(place - 0.5, place + 0.5, color="#F2F2F2", linewidth=0, zorder=0)
-        _name_rows(axes, names)
+        name_rows(axes, names)
         axes.set_xlabel(self.label)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.3, handletextpad=0.2)
 
@@ -125,8 +130,8 @@ class Heatmap:
             count, colour = counts[row, column], "white" if shares[row, column] > 0.4 else "black"
             text = str(count) if count < 10_000 else f"{count / 1000:.0f}k"
             axes.text(column, row, text, ha="center", va="center", fontsize=6.5, color=colour)
-        _name_rows(axes, self.counts.index)
-        _name_columns(axes, self.counts.columns)
+        name_rows(axes, self.counts.index)
+        name_columns(axes, self.counts.columns)
         axes.set(xlabel=shown(self.counts.columns.name), ylabel=shown(self.counts.index.name))
         axes.spines[:].set_visible(False)
         if not numbered:  # lines for the eye to follow from a name to its cell
@@ -155,8 +160,8 @@ class DotPlot:
             dots = dots[dots["detected"] >= 0.02]  # smaller ones cannot be seen
             places = genes.get_indexer(dots["gene"]), groups.get_indexer(dots["group"])
             drawn = axes.scatter(*places, 70 * dots["detected"], dots["level"], cmap=LEVELS, vmin=0, vmax=1, lw=0)
-            _name_rows(axes, groups)
-        _name_columns(axes, genes)
+            name_rows(axes, groups)
+        name_columns(axes, genes)
         key = figure.add_subplot(grid[:, 1])
         key.set_axis_off()
         sizes = {f"{share:.0%}": (70 * share) ** 0.5 for share in (0.1, 0.5, 1)}
