@@ -24,11 +24,11 @@ _CORRECTED = re.compile(r"(?i)(?<![a-z])sct|corrected|adjusted|soupx|decontx|cel
 _SAMPLE_RUNS, _RUN_LENGTH, _SAMPLE_VALUES = 24, 8, 150_000
 
 
-def decide(source: Source, options: ReadOptions, model_genes: Sequence[str] = ()) -> Cells:
-    """The `Cells` of a source, with a line for each decision."""
+def decide(source: Source, options: ReadOptions, model_genes: Sequence[str] = (), like: Cells | None = None) -> Cells:
+    """The `Cells` of a source, with a line for each decision. `like` was judged before, maybe on the same genes."""
     _check(source, options)
     source = _oriented(source, options, model_genes)
-    cells, scale = _best_layer(source, options)
+    cells, scale = _best_layer(source, options, like)
     where = f"{cells.layer}, which holds " if len(source.layers) > 1 else ""
     overrides = ["layer"] * (len(source.layers) > 1) + ["scale"] + ["log_base"] * scale.assumed_base
     lines = [
@@ -95,11 +95,11 @@ def _oriented(source: Source, options: ReadOptions, model_genes: Sequence[str]) 
     return source.transposed() if turn else source
 
 
-def _best_layer(source: Source, options: ReadOptions) -> tuple[Cells, Scale]:
+def _best_layer(source: Source, options: ReadOptions, like: Cells | None) -> tuple[Cells, Scale]:
     """The main matrix if it holds counts. Otherwise the one that comes closest to counts, over the most genes."""
     usable, faults = [], []
     for position, name in enumerate(_candidates(source, options)):
-        cells = _rna(source, name, options)
+        cells = _rna(source, name, options, like)
         sample = _sample(cells)
         if name != next(iter(source.layers)) and not options.layer and is_smoothed(sample):
             continue
@@ -145,12 +145,14 @@ def _candidates(source: Source, options: ReadOptions) -> list[str]:
     return names if options.scale or options.log_base else sorted(names, key=lambda name: name != source.counts)
 
 
-def _rna(source: Source, name: str, options: ReadOptions) -> Cells:
+def _rna(source: Source, name: str, options: ReadOptions, like: Cells | None) -> Cells:
     """The RNA features of one layer, as stored."""
     layer = source.layers[name]
+    cells = Cells(source.name, layer.matrix, source.obs, layer.var, layer=name, source=source, options=options)
+    if like and like.columns is None and like.var is layer.var:
+        return cells
     kinds = feature_kinds(layer.var)
     kinds[other_genomes(layer.var, kinds == "", options, source.name)] = "other-genome"
-    cells = Cells(source.name, layer.matrix, source.obs, layer.var, layer=name, source=source, options=options)
     aside = Counter(kinds[kinds != ""])
     if not aside:
         return cells

@@ -58,6 +58,30 @@ class MemoryMatrix:
 
 
 @dataclass(frozen=True, eq=False)
+class KeptMatrix:
+    """A small matrix that is read whole when it is first used, and then stays in memory."""
+
+    stored: StoredMatrix
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.stored.shape
+
+    @cached_property
+    def _all(self) -> csr_matrix:
+        return self.stored.rows(np.arange(self.shape[0]))
+
+    def rows(self, index: np.ndarray) -> csr_matrix:
+        return self._all.copy() if len(index) == self.shape[0] else self._all[index]
+
+    def transposed(self) -> StoredMatrix:
+        return self.stored.transposed()
+
+    def load(self) -> Any:
+        return self.stored.load()
+
+
+@dataclass(frozen=True, eq=False)
 class DaskMatrix:
     """A dask array of dense or sparse chunks, which is computed by the block."""
 

@@ -11,6 +11,7 @@ from anndata import AnnData
 
 from denota.cells.cells import Cells
 from denota.cells.interpretation import decide
+from denota.cells.matrix import KeptMatrix
 from denota.cells.samples import concatenate
 from denota.cells.source import Source
 from denota.errors import DenotaError
@@ -25,6 +26,8 @@ from denota.io.orthologs import read_orthologs, with_orthologs
 from denota.options import ReadOptions
 
 Data: TypeAlias = AnnData | Cells | str | PathLike[str]
+SMALL_SAMPLE, KEPT_CELLS = 500, 25_000
+"""Opening a file of so few cells again for each pass costs more than reading it, so up to 25,000 stay in memory."""
 
 
 def open_cells(data: Data, options: ReadOptions | None = None, *, genes: Sequence[str] = ()) -> Cells:
@@ -48,10 +51,13 @@ def open_samples(
     """The `Cells` of each sample in some files and folders, by a name made from its path."""
     options = options or ReadOptions()
     with find_inputs([Path(path).expanduser() for path in paths], options) as found:
-        opened, earlier = {}, None
+        opened: dict[Input, Cells] = {}
+        earlier, room = None, KEPT_CELLS if len(found) > 1 else 0
         for one in found:
-            earlier = _sharing_genes(_source(one, options), earlier)
-            opened[one] = decide(earlier, options, genes)
+            source = _source(one, options)
+            if len(source.obs) <= min(room, SMALL_SAMPLE):
+                source, room = _kept(source), room - len(source.obs)
+            opened[one] = earlier = decide(source, options, genes, earlier)
         opened = without_repeats(opened)
     names = sample_names([Path(one.shown) for one in opened])
     return dict(zip(names, _translated(list(opened.values()), options, genes), strict=True))
@@ -66,12 +72,8 @@ def _source(one: Input, options: ReadOptions) -> Source:
     return one.detach(replace(source, name=one.shown, decisions=(*one.notes, *source.decisions)))
 
 
-def _sharing_genes(source: Source, earlier: Source | None) -> Source:
-    """`source` with the tables of genes of the one before it, where they are equal. 200 copies take a gigabyte."""
-    layers, known = dict(source.layers), earlier.layers if earlier else {}
-    for name in layers.keys() & known.keys():
-        if (var := known[name].var) is not layers[name].var and var.equals(layers[name].var):
-            layers[name] = replace(layers[name], var=var)
+def _kept(source: Source) -> Source:
+    layers = {name: replace(layer, matrix=KeptMatrix(layer.matrix)) for name, layer in source.layers.items()}
     return replace(source, layers=layers)
 
 

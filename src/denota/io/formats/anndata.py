@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 
 from denota.cells.matrix import DaskMatrix, MemoryMatrix, StoredMatrix
 from denota.cells.source import UNREADABLE, Layer, Source, named
 from denota.errors import DamagedFileError, DenotaError
+from denota.io.formats.reuse import contents_of, parsed_once
 from denota.io.stores.matrices import disk_matrix
 from denota.io.stores.opening import children, is_group, open_store
 from denota.options import ReadOptions
@@ -30,12 +32,12 @@ def read(path: Path, options: ReadOptions) -> Source:
             raise DenotaError(f"{path} is a zarr store, but not of an AnnData: it has no obs or no var.")
         if not is_group(root["obs"]):  # before anndata 0.7, whose categories only anndata itself can piece together
             return from_anndata(anndata.read_h5ad(path) if path.is_file() else anndata.read_zarr(path), str(path))
-        var = read_frame(root["var"])
+        var = _genes(root["var"])
         layers = {"X": Layer(disk_matrix(path, root["X"]), var)} if _is_matrix(root, "X") else {}
         for name in sorted(root["layers"]) if "layers" in root else []:
             layers[_layer_name(name)] = Layer(disk_matrix(path, root["layers"][name]), var)
         if "raw" in root and is_group(root["raw"]) and _is_matrix(root["raw"], "X"):
-            layers["raw"] = Layer(disk_matrix(path, root["raw/X"]), read_frame(root["raw/var"]))
+            layers["raw"] = Layer(disk_matrix(path, root["raw/X"]), _genes(root["raw/var"]))
         log = read_entry(root["uns/log1p"]) if "uns/log1p" in root else None
         obs, extras = read_frame(root["obs"]), partial(_extras, path.absolute())
         counts = _schema_counts("uns/schema_version" in root, layers)
@@ -113,6 +115,12 @@ def _is_matrix(group: Any, key: str) -> bool:
 
 def _layer_name(key: str) -> str:
     return f"layers/{key}" if key in ("X", "raw") else key
+
+
+def _genes(element: Any) -> pd.DataFrame:
+    if not isinstance(element, h5py.Group):
+        return read_frame(element)
+    return parsed_once(contents_of(element), lambda: read_frame(element))
 
 
 def read_frame(element: Any) -> pd.DataFrame:

@@ -2,8 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -16,6 +16,7 @@ from denota.cells.matrix import MemoryMatrix
 from denota.cells.names import GENE_ID, share, spread
 from denota.cells.source import Layer, Source, named
 from denota.errors import DenotaError, listing
+from denota.io.formats.reuse import parsed_once
 from denota.io.output.tables import unguard
 from denota.io.read_errors import blaming
 from denota.io.streams import MAX_EXPANSION, open_bytes
@@ -34,24 +35,6 @@ _CELLS_IN_ROWS = re.compile(r"quants_mat|cells_x_genes|DGE\.mtx|all_genes")
 _LONGEST_REMARK, _MOST_REMARKS = 2**20, 10_000
 _HEADER = re.compile(r"(?i)x|V1|0|index|bc(_wells)?|.*(barcode|cell|gene|feature|name|symbol|id)s?|")
 _FURTHER_HEADER = re.compile(r"(?i)sample|orig.ident|species|batch|cell.?type|gene_(name|id|count)|nCount_\w+")
-
-
-@dataclass(frozen=True)
-class _GeneList:
-    """A list of genes, known by its contents. Parsing it takes longer than reading a small sample's counts."""
-
-    contents: bytes
-    path: Path = field(compare=False)
-
-
-@lru_cache(maxsize=1)  # a study's samples have one list, and come one after the other
-def _gene_rows(genes: _GeneList) -> list[list[str]]:
-    return _rows(genes.path)
-
-
-@lru_cache(maxsize=1)
-def _gene_table(genes: _GeneList, count: int) -> pd.DataFrame:
-    return _genes(_gene_rows(genes), count)
 
 
 def is_matrix(path: Path) -> bool:
@@ -92,8 +75,8 @@ def read(path: Path, options: ReadOptions) -> Source:
     height, width = _declared_shape(path)
     cell_file, gene_file = _names_file(path, cells=True), _names_file(path, cells=False)
     with blaming(gene_file, "as a list of names"), open_bytes(gene_file) as file:
-        gene_list = _GeneList(file.read(), gene_file)
-    cells, genes = _rows(cell_file), _gene_rows(gene_list)
+        contents = file.read()
+    cells, genes = _rows(cell_file), parsed_once(contents, lambda: _rows(gene_file))
     if "quants_mat" in path.name and width == 3 * len(genes):  # alevin-fry may name only the first of its states
         width = len(genes)
     # A list may have a header line. Cell Ranger and R put genes in rows; Python tools often put cells there.
@@ -113,7 +96,8 @@ def read(path: Path, options: ReadOptions) -> Source:
     with open_bytes(path) as file:
         matrix = mmread(_AsReal(file), spmatrix=False)
     values = csr_matrix(matrix.T if layout == "genes-by-cells" else matrix, dtype=np.float32)
-    obs, var = _frame(cells, layouts[layout][0]), _gene_table(gene_list, layouts[layout][1])
+    n_cells, n_genes = layouts[layout]
+    obs, var = _frame(cells, n_cells), parsed_once((contents, n_genes), lambda: _genes(genes, n_genes))
     # kb writes the genes' symbols, and what tells a pooled run's samples apart, in lists of their own.
     if symbols := _second_list(gene_file, "names", len(var)):
         var = named(symbols, {"gene_ids": var.index.to_numpy()})

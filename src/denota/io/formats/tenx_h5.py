@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import h5py
+import pandas as pd
 
 from denota.cells.genes.features import choose_genome
 from denota.cells.source import Layer, Source, named
 from denota.errors import DenotaError, listing
+from denota.io.formats.reuse import contents_of, parsed_once
 from denota.io.stores.matrices import DiskRows
 from denota.options import ReadOptions
 
@@ -23,9 +25,9 @@ def read(path: Path, options: ReadOptions) -> Source:
             )
         group = file["matrix" if "matrix" in groups else choose_genome(groups, options, str(path))]
         if "features" in group:
-            features = group["features"]
-            columns = {name: _texts(features[key]) for key, name in _FEATURE_COLUMNS.items() if key in features}
-            var = named(_texts(features["name"]), columns)
+            features = {key: it for key, it in group["features"].items() if key in ("name", *_FEATURE_COLUMNS)}
+            contents = tuple((key, contents_of(dataset)) for key, dataset in features.items())
+            var = parsed_once(contents, lambda: _features(group["features"]))
         else:
             var = named(_texts(group["gene_names"]), {"gene_ids": _texts(group["genes"])})
         # Genes by cells, stored by column, is cells by genes, stored by row.
@@ -33,6 +35,11 @@ def read(path: Path, options: ReadOptions) -> Source:
         layers = {"X": Layer(DiskRows(path.absolute(), group.name, (n_cells, n_genes)), var)}
         decisions = (f"reading the genome {group.name[1:]} ({options.spell('genome')}).",) if len(groups) > 1 else ()
         return Source(str(path), named(_texts(group["barcodes"])), layers, decisions=decisions)
+
+
+def _features(group: h5py.Group) -> pd.DataFrame:
+    columns = {name: _texts(group[key]) for key, name in _FEATURE_COLUMNS.items() if key in group}
+    return named(_texts(group["name"]), columns)
 
 
 def _texts(dataset: h5py.Dataset) -> list[str]:
