@@ -29,7 +29,10 @@ from denota.io.reading import Data, open_cells
 from denota.io.sheet import Sheet
 from denota.model.estimator import Estimator
 from denota.model.file import Arrays, as_stored
+from denota.options import ReadOptions
 from denota.version import __version__
+
+Orthologs = str | PathLike[str] | None
 
 
 class Annotator(Estimator[Method]):
@@ -130,32 +133,51 @@ class Annotator(Estimator[Method]):
         return self
 
     def predict(
-        self, query: Queries, *, sample: SampleColumn = None, per_cell: bool = False, client: Any = None
+        self,
+        query: Queries,
+        *,
+        sample: SampleColumn = None,
+        per_cell: bool = False,
+        orthologs: Orthologs = None,
+        client: Any = None,
     ) -> pd.DataFrame:
         """A row for each cell by barcode, with the columns of cells.csv.
 
         `sample` is the column of the query's samples, each of which may have its own batch effect. Without it, denota
         takes the data sets of a list, or a column that plainly names samples; `False` means that there are none.
-        With `per_cell`, a cell's answer does not depend on the other cells. A dask `client` shares out the work.
+        With `per_cell`, a cell's answer does not depend on the other cells. `orthologs` is a table of them, for a species
+        that denota does not know. A dask `client` shares out the work.
         """
-        table = self._predict(query, sample, Request(per_cell, probabilities=False, client=client)).cells
+        table = self._predict(query, sample, orthologs, Request(per_cell, probabilities=False, client=client)).cells
         # As text, because pandas refuses to compare categorical columns whose categories differ.
         return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
 
     def predict_proba(
-        self, query: Queries, *, sample: SampleColumn = None, per_cell: bool = False, client: Any = None
+        self,
+        query: Queries,
+        *,
+        sample: SampleColumn = None,
+        per_cell: bool = False,
+        orthologs: Orthologs = None,
+        client: Any = None,
     ) -> pd.DataFrame:
         """The probability of each type (columns) for each cell (rows)."""
-        return self._predict(query, sample, Request(per_cell, doublets=False, client=client)).probabilities
+        return self._predict(query, sample, orthologs, Request(per_cell, doublets=False, client=client)).probabilities
 
     def embed(
-        self, query: Queries, *, sample: SampleColumn = None, per_cell: bool = False, client: Any = None
+        self,
+        query: Queries,
+        *,
+        sample: SampleColumn = None,
+        per_cell: bool = False,
+        orthologs: Orthologs = None,
+        client: Any = None,
     ) -> np.ndarray:
         """Each cell's place in the model's embedding, as float32 (cells, dimensions)."""
         if not self.contract.abilities.embeds:
             raise DenotaError(f"Method {self.method!r} has no embedding. The default method has one.")
         request = Request(per_cell, embedding=True, probabilities=False, doublets=False, client=client)
-        return np.asarray(self._predict(query, sample, request).embedding)
+        return np.asarray(self._predict(query, sample, orthologs, request).embedding)
 
     def annotate(
         self,
@@ -167,6 +189,7 @@ class Annotator(Estimator[Method]):
         clusters: LabelSource | None = None,
         groupby: str | None = None,
         markers: bool = True,
+        orthologs: Orthologs = None,
         client: Any = None,
     ) -> Annotation:
         """All that the command gives: the verdict, labels, embedding, expected accuracy, novel groups and warnings.
@@ -177,7 +200,7 @@ class Annotator(Estimator[Method]):
         """
         model = self._trained(per_cell)
         if not isinstance(query, Study):
-            files = open_files(query, self.genes_)
+            files = open_files(query, self.genes_, _reading(orthologs))
             query = Study.of(files, sample=sample, sheet=sheet, clusters=clusters, groupby=groupby)
         result = pipeline.annotate(model, query, per_cell=per_cell, markers=markers, client=client)
         result.provenance = self.provenance_
@@ -248,9 +271,15 @@ class Annotator(Estimator[Method]):
             self.contract, self.settings, self.arrays_, self.genes_, gene_list, self.hierarchy_, self.runtime, trusted
         )
 
-    def _predict(self, query: Queries, sample: SampleColumn, request: Request) -> Annotation:
+    def _predict(self, query: Queries, sample: SampleColumn, orthologs: Orthologs, request: Request) -> Annotation:
         model = self._trained(request.per_cell)
-        result = pipeline.predict(model, Study.of(open_files(query, self.genes_), sample=sample), request)
+        result = pipeline.predict(
+            model, Study.of(open_files(query, self.genes_, _reading(orthologs)), sample=sample), request
+        )
         for line in result.warnings:
             warnings.warn(line, DenotaWarning, stacklevel=3)
         return result
+
+
+def _reading(orthologs: Orthologs) -> ReadOptions:
+    return ReadOptions(orthologs=None if orthologs is None else Path(orthologs))

@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ def annotate(
     per_cell: bool = False,
     clusters: str | None = None,
     groupby: str | None = None,
+    orthologs: str | PathLike[str] | None = None,
     key_added: str = "denota",
     client: Any = None,
 ) -> None:
@@ -43,7 +46,9 @@ def annotate(
             f"`model` must be an Annotator, not a {type(model).__name__}. Call Annotator().fit, or denota.load."
         )
     model.check_fitted()
-    files = open_files(adata, model.genes_, ReadOptions(layer=layer))
+    files = open_files(
+        adata, model.genes_, ReadOptions(layer=layer, orthologs=None if orthologs is None else Path(orthologs))
+    )
     study = Study.of(files, sample=sample, sheet=sheet, clusters=clusters, groupby=groupby)
     result = model.annotate(study, per_cell=per_cell, markers=False, client=client)
     add_in_place(adata, study.cells, **annotation_slots(result, study, key_added))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
+
 from denota.annotation.annotator import Annotator
 from denota.annotation.in_place import annotation_slots
 from denota.annotation.prediction.study import Study
@@ -64,7 +66,9 @@ def annotate(
         files = open_samples(queries, reading, genes=trained.genes_ if isinstance(trained, Annotator) else ())
         study = Study.of(files, sample=sample, sheet=sheet, clusters=clusters, groupby=groupby)
         run.decide(study.decisions)
-        model = trained if isinstance(trained, Annotator) else trained.fit(run, device, study.cells)
+        # Under `per_cell`, training may know the query's genes but none of its cells.
+        known = study.cells.subset(np.arange(0)) if per_cell else study.cells
+        model = trained if isinstance(trained, Annotator) else trained.fit(run, device, known)
         run.seed = model.runtime.seed
         result = model.annotate(study, per_cell=per_cell, markers=report, client=client)
         run.decide(result.decisions)

@@ -14,6 +14,7 @@ from denota.annotation.sampling import stratified
 from denota.annotation.types.hierarchy import Hierarchy
 from denota.cells.arithmetic import cell_totals
 from denota.cells.genes.matching import GeneMatch
+from denota.cells.genomes import of_other_genome
 from denota.cells.mapping import map_blocks
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
@@ -80,6 +81,8 @@ class Outcome(NamedTuple):
     replay: Replay | None
     measured: np.ndarray
     """The model's genes that the method took as measured."""
+    foreign: np.ndarray
+    """Whether each cell is of another genome than the one read."""
     decisions: list[str]
     warnings: list[str]
 
@@ -146,11 +149,12 @@ def predict_study(model: Trained, study: Study, genes: StudyGenes, request: Requ
     cells, runtime, abilities = study.cells, model.runtime, model.method.abilities
     samples = study.samples.codes if len(study.samples) > 1 else None
     empty, decisions, sample, doublets = np.zeros(cells.n_cells, bool), [], None, None
+    foreign, warnings = of_other_genome(cells), []
     if not request.per_cell:
         droplets = find_empty_droplets(cells, samples, seed=runtime.seed, client=request.client)
         empty, decisions = droplets.empty, list(droplets.decisions)
     if not request.per_cell and (abilities.adapts or request.doublets):
-        rows = _draw(study, np.flatnonzero(~empty), runtime.seed)
+        rows = _draw(study, np.flatnonzero(~empty & ~foreign), runtime.seed)
         counts, own_samples = cells.take(rows), None if samples is None else samples[rows]
         if abilities.adapts:
             sample = _block(counts, genes.joined, own_samples)
@@ -178,8 +182,13 @@ def predict_study(model: Trained, study: Study, genes: StudyGenes, request: Requ
     assert prediction is not None  # a data set has cells
     if not model.trusted:
         prediction.status[prediction.status == STATUSES.index("ok")] = STATUSES.index("ambiguous")
+    if foreign.any():
+        prediction.status[foreign] = STATUSES.index("novel")
+        warnings.append(
+            f"{(foreign & ~empty).sum():,} cells have most of their counts in another genome: they are novel."
+        )
     prediction.status[empty] = STATUSES.index("low_counts")
-    return Outcome(prediction, replays[0], measured, decisions, [])
+    return Outcome(prediction, replays[0], measured, foreign & ~empty, decisions, warnings)
 
 
 def _draw(study: Study, usable: np.ndarray, seed: int) -> np.ndarray:

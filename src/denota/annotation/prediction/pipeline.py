@@ -12,7 +12,7 @@ from denota.annotation.prediction.tables import cell_table, top_probabilities
 from denota.annotation.results import Annotation
 from denota.annotation.summaries import accuracy, groups
 from denota.annotation.summaries.genes import gene_warnings, marker_expression, zero_filled
-from denota.cells.samples import concatenate
+from denota.cells.samples import concatenate, summarised
 
 MOST_PROBABILITIES = 50_000_000
 """Cells times types. A larger table takes over 200 MB of memory and 400 MB as text, and nearly all of it is zero."""
@@ -74,7 +74,9 @@ def _predict(model: Trained, study: Study, request: Request) -> tuple[Annotation
     else:
         result.top_probabilities = top_probabilities(prediction, types, table.index)
     result.embedding = prediction.embedding if prediction.embedding.shape[1] else None
-    result.fits, result.verdict = accuracy.judge_fit(table, trusted=model.trusted)
+    result.fits, result.verdict = accuracy.judge_fit(
+        table[["status", "novelty"]][~outcome.foreign], trusted=model.trusted
+    )
     result.warnings += [result.verdict] * (result.fits is False) + outcome.warnings
     result.decisions += [*study.decisions, *outcome.decisions]
     _note_genes(result, model, study, genes, outcome.measured)
@@ -90,6 +92,7 @@ def _predict(model: Trained, study: Study, request: Request) -> tuple[Annotation
 def _note_genes(result: Annotation, model: Trained, study: Study, genes: StudyGenes, measured: np.ndarray) -> None:
     method, types = model.method, model.hierarchy.types
     markers = None if method.markers is None else method.markers(model.arrays)
+    decided, warned = [], []
     firsts = {place: study.files[name] for name, place in reversed(genes.files.items())}
     for place, match in enumerate(genes.matches):
         cells, found = study.cells if len(genes.matches) == 1 else firsts[place], match.found & measured
@@ -97,6 +100,9 @@ def _note_genes(result: Annotation, model: Trained, study: Study, genes: StudyGe
             decisions, warnings = list[str](), gene_warnings(markers, types, found, cells)
         else:
             decisions, warnings = method.gene_notes(model.arrays, types, model.genes, found)
-        result.decisions += [*match.decisions, *decisions]
-        result.warnings += warnings
+        decided += [*match.decisions, *decisions]
+        warned += [*match.warnings, *warnings]
+    names = [cells.name for cells in firsts.values()]
+    result.decisions += summarised(dict.fromkeys(decided), names)
+    result.warnings += summarised(dict.fromkeys(warned), names)
     result.decisions += zero_filled(genes.joined.found, measured, study.cells)

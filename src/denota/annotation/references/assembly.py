@@ -70,11 +70,7 @@ def assemble(
     decisions = [line for it in references for line in it.decisions]
     decisions += [*cells.decisions, *vocabulary.decisions, *about_parents, *about_genes]
     warnings = [line for it in references for line in it.warnings]
-    if gene_list_id(cells) is not None:
-        warnings.append(
-            f"The genes of {cells.name} have only positions for names ({listing(cells.gene_names, 3)}), so the model "
-            "fits only data with this same list of genes. If their names are in a column, pass `gene_column=`."
-        )
+    warnings += reference.match.warnings
     return Assembly(reference, samples, hierarchy, table, list(dict.fromkeys(decisions)), warnings)
 
 
@@ -103,5 +99,5 @@ def make_reference(
             f"{cells.name}: training on the {shared.sum():,} of its {len(names):,} genes that the query has."
         )
         places = np.append(np.where(shared, shared.cumsum() - 1, -1), -1)
-        match = GeneMatch(places[match.target], match.table[shared])
+        match = GeneMatch(places[match.target], match.table[shared], warnings=match.warnings)
     return Reference(cells, match, types, labels.codes.astype(np.int64), batches), decisions

@@ -108,7 +108,9 @@ def _all_genes(references: list[Cells]) -> tuple[list[str], list[GeneMatch], lis
             places, added = pd.factorize(cells.gene_names[others])
             target[others], genes = len(genes) + places, [*genes, *added]
         targets.append(target)
-        decisions += [line.replace("the model's", "the earlier references'") for line in match.decisions]
+        decisions += [
+            line.replace("the model's", "the earlier references'") for line in (*match.decisions, *match.warnings)
+        ]
     table = pd.DataFrame({"gene": genes})
     return genes, [GeneMatch(target, table) for target in targets], decisions
 

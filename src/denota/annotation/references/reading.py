@@ -11,6 +11,7 @@ import pandas as pd
 from denota.annotation.types.ontology import current_term
 from denota.annotation.types.tree import Tree, majorities, tree_from_levels
 from denota.cells.cells import Cells
+from denota.cells.genomes import of_other_genome
 from denota.cells.groups import as_groups
 from denota.cells.samples import find_samples
 from denota.errors import DenotaError, listing
@@ -114,7 +115,11 @@ def _labelled(
     labelled = np.flatnonzero(labels.codes >= 0)
     if left_out := cells.n_cells - len(labelled):
         decisions.append(f"{cells.name}: left out {left_out:,} cells that have no label.")
-        cells, labels = cells.subset(labelled), labels[labelled]
+    if (foreign := of_other_genome(cells)[labelled]).any():
+        warnings.append(f"{cells.name}: left out {foreign.sum():,} cells with most of their counts in another genome.")
+        labelled = labelled[~foreign]
+    if len(labelled) < cells.n_cells:
+        cells, labels = cells.subset(labelled), labels[labelled].remove_unused_categories()
     batches = None if batch is None else np.unique(cells.column(batch, "batch").codes, return_inverse=True)[1]
     samples = find_samples(cells).codes if batches is None else batches
     return LabelledReference(name, cells, labels, tree, batches, samples, decisions, warnings)

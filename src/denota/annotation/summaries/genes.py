@@ -21,14 +21,14 @@ def gene_warnings(markers: Markers | None, types: list[str], found: np.ndarray, 
         layers = {} if cells.source is None else cells.source.layers
         wider = [name for name, layer in layers.items() if len(layer.var) > len(layers[cells.layer].var)]
         advice = f" There are more genes in {listing(wider)} (`layer=`)." if wider else ""
-        lines.append(f"{cells.name} lacks {(~found).mean():.0%} of the model's genes.{advice}")
+        lines.append(f"{cells.name}: lacks {(~found).mean():.0%} of the model's genes.{advice}")
     if markers is not None:
         genes = markers.top(MARKERS_OF_A_TYPE)
         weights = np.take_along_axis(markers.weights, genes, axis=1).clip(min=0)
         lost = np.flatnonzero((weights * ~found[genes]).sum(axis=1) > weights.sum(axis=1) / 2)
         if len(lost):
             lines.append(
-                f"{cells.name} lacks most of the marker genes of {listing([types[code] for code in lost], 10)}."
+                f"{cells.name}: lacks most of the marker genes of {listing([types[code] for code in lost], 10)}."
             )
     return lines
 
