@@ -4,7 +4,9 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any, Self
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,7 @@ from denota.annotation.references.transfer import LabelTransfer
 from denota.annotation.results import Annotation, Audit
 from denota.annotation.types.hierarchy import Hierarchy
 from denota.annotation.types.tree import Tree
-from denota.annotation.types.type_map import TypeMapSource, read_type_map
+from denota.annotation.types.type_map import TypeMapSource, read_type_map, with_type_map
 from denota.cells.genes.matching import gene_list_id
 from denota.errors import DenotaError, DenotaWarning
 from denota.io.labels.reading import LabelSource
@@ -31,6 +33,10 @@ from denota.model.estimator import Estimator
 from denota.model.file import Arrays, as_stored
 from denota.options import ReadOptions
 from denota.version import __version__
+
+if TYPE_CHECKING:
+    from denota.annotation.sources.markers.reading import MarkerSource
+    from denota.annotation.sources.profiles.reading import ProfileSource
 
 Orthologs = str | PathLike[str] | None
 
@@ -101,7 +107,9 @@ class Annotator(Estimator[Method]):
             If it is known already, only genes that it has are used, which suits it better.
         """
         if self.contract.fit is None:
-            raise DenotaError(f"denota does not train {self.method!r} models. Pass one as `model=`.")
+            raise DenotaError(
+                f"denota does not train {self.method!r} models. Pass one as `model=`, or make a new Annotator."
+            )
         given, default = read_type_map(type_map), METHODS["denota"]
         references = read_references(
             reference, labels, levels=levels, batch=batch, label_column=label_column, keep_unknown=keep_unknown
@@ -132,6 +140,47 @@ class Annotator(Estimator[Method]):
             warnings.warn(line, DenotaWarning, stacklevel=2)
         return self
 
+    def fit_markers(
+        self, markers: "MarkerSource", *, tissue: str | None = None, type_map: TypeMapSource | None = None
+    ) -> Self:
+        """Make a model from lists of marker genes: a dict of type to genes, a DataFrame or a path.
+
+        `tissue` picks the rows of a table that covers several. The model's method is then `markers`.
+        """
+        from denota.annotation.sources.markers.model import marker_model
+
+        saved, decisions = marker_model(markers, tissue)
+        if self.method not in ("denota", saved.method):
+            raise DenotaError(f"Method {self.method!r} needs reference cells. Leave `method=` out with markers.")
+        self.method, self.arrays_ = saved.method, saved.method_arrays
+        self.settings = self.contract.settings()
+        self._set_state(saved.state, saved.state_arrays)
+        if type_map is not None:
+            self.hierarchy_ = with_type_map(self.hierarchy_, read_type_map(type_map))
+        self.decisions_ = decisions
+        return self
+
+    def fit_profiles(
+        self,
+        profiles: "ProfileSource",
+        *,
+        type_map: TypeMapSource | None = None,
+        query: Data | None = None,
+        **reading: Any,
+    ) -> Self:
+        """Train on cells simulated from each type's mean expression: a DataFrame of genes by types, or a path.
+
+        `reading` overrides what denota decides about the table: `scale`, `log_base` and `orientation`.
+        """
+        from denota.annotation.sources.profiles.simulation import LABELS, simulated_reference
+
+        cells, provenance = simulated_reference(profiles, self.runtime.seed, ReadOptions(**reading))
+        self.fit(cells, LABELS, type_map=type_map, query=query)
+        self.provenance_ |= provenance
+        if self.audit_ is not None:
+            self.audit_.suspects = self.audit_.suspects[:0]
+        return self
+
     def predict(
         self,
         query: Queries,
@@ -145,8 +194,8 @@ class Annotator(Estimator[Method]):
 
         `sample` is the column of the query's samples, each of which may have its own batch effect. Without it, denota
         takes the data sets of a list, or a column that plainly names samples; `False` means that there are none.
-        With `per_cell`, a cell's answer does not depend on the other cells. `orthologs` is a table of them, for a species
-        that denota does not know. A dask `client` shares out the work.
+        With `per_cell`, a cell's answer does not depend on the other cells. `orthologs` is their table, for a
+        species that denota does not know. A dask `client` shares out the work.
         """
         table = self._predict(query, sample, orthologs, Request(per_cell, probabilities=False, client=client)).cells
         # As text, because pandas refuses to compare categorical columns whose categories differ.
@@ -194,16 +243,15 @@ class Annotator(Estimator[Method]):
     ) -> Annotation:
         """All that the command gives: the verdict, labels, embedding, expected accuracy, novel groups and warnings.
 
-        `sheet` is a table with a row for each sample. `clusters` are voted by, and are given as `labels` are to `fit`.
-        `groupby` is the column to give the composition by, if not the samples. `markers` reads a sample of the query
-        once more, for the dot plot.
+        `sheet` is a table with a row for each sample. `clusters` are voted by: `"auto"`, or as `labels` are given to
+        `fit`. `groupby` is the column to give the composition by, if not the samples. `markers` reads a sample of the
+        query once more, for the dot plot.
         """
         model = self._trained(per_cell)
         if not isinstance(query, Study):
             files = open_files(query, self.genes_, _reading(orthologs))
             query = Study.of(files, sample=sample, sheet=sheet, clusters=clusters, groupby=groupby)
         result = pipeline.annotate(model, query, per_cell=per_cell, markers=markers, client=client)
-        result.provenance = self.provenance_
         result.params = {"method": self.method, "seed": self.runtime.seed, "per_cell": per_cell}
         result.params |= {"sample": query.samples.column or "", "groupby": query.groupby or ""}
         return result
@@ -266,10 +314,9 @@ class Annotator(Estimator[Method]):
         self.check_fitted()
         if per_cell and not self.contract.abilities.per_cell:
             raise DenotaError(f"Method {self.method!r} needs a cell's neighbours, which rules out `per_cell=True`.")
-        gene_list, trusted = self.provenance_.get("gene_list"), self.audit_ is None or self.audit_.passed
-        return Trained(
-            self.contract, self.settings, self.arrays_, self.genes_, gene_list, self.hierarchy_, self.runtime, trusted
-        )
+        learned = (self.arrays_, self.genes_, self.hierarchy_, self.provenance_)
+        trusted = self.audit_ is None or self.audit_.passed
+        return Trained(self.contract, self.settings, self.runtime, *learned, trusted)
 
     def _predict(self, query: Queries, sample: SampleColumn, orthologs: Orthologs, request: Request) -> Annotation:
         model = self._trained(request.per_cell)

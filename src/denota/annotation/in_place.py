@@ -13,15 +13,17 @@ from scipy.sparse import csr_matrix
 from denota.annotation.annotator import Annotator
 from denota.annotation.prediction.study import SampleColumn, Study, open_files
 from denota.annotation.results import Annotation
+from denota.annotation.sources import general
 from denota.errors import DenotaError, DenotaWarning
 from denota.io.output.placement import add_in_place, check_writable
 from denota.io.sheet import Sheet
+from denota.model.file import SavedModel
 from denota.options import ReadOptions
 
 
 def annotate(
     adata: AnnData,
-    model: Annotator,
+    model: Annotator | str | PathLike[str] = general.NAME,
     *,
     layer: str | None = None,
     sample: SampleColumn = None,
@@ -33,7 +35,7 @@ def annotate(
     key_added: str = "denota",
     client: Any = None,
 ) -> None:
-    """Give each cell a type from the model's reference.
+    """Give each cell a type from the model's reference, or from the built-in model.
 
     Writes each column of cells.csv as `obs[f"{key_added}_{column}"]`, the embedding as `obsm[f"X_{key_added}"]` and
     the probabilities as `obsm[f"{key_added}_probabilities"]`. `uns[key_added]` holds `params`, the `types` that name
@@ -41,6 +43,8 @@ def annotate(
     sample `sheet` go into `obs` under their own names.
     """
     check_writable(adata, "annotate")
+    if model == general.NAME:
+        model = Annotator.restore(SavedModel.read(general.PATH))
     if not isinstance(model, Annotator):
         raise DenotaError(
             f"`model` must be an Annotator, not a {type(model).__name__}. Call Annotator().fit, or denota.load."

@@ -17,7 +17,7 @@ from denota.cli.shared import (
     Sheet,
     parse_settings,
 )
-from denota.cli.train import KeepUnknown, Labels, Levels, TypeMap, untangle
+from denota.cli.train import KeepUnknown, Labels, Levels, Markers, Profiles, Tissue, TypeMap, untangle
 from denota.errors import DenotaError
 from denota.options import ReadOptions
 
@@ -34,6 +34,9 @@ def annotate(
     type_map: TypeMap = None,
     label_column: str | None = None,
     keep_unknown: KeepUnknown = False,
+    markers: Markers = None,
+    tissue: Tissue = None,
+    profiles: Profiles = None,
     method: str | None = None,
     batch: str | None = None,
     assignments: Assignments = None,
@@ -61,7 +64,7 @@ def annotate(
     output
         The folder for cells.csv and the other results.
     model
-        The output of `denota train`, or a CellTypist model.
+        The output of `denota train`, a CellTypist model, or a name from `denota models`. The default is general.
     reference
         Labelled cells to train on first, in place of --model. Repeat it for several.
     label_column
@@ -75,7 +78,7 @@ def annotate(
     per_cell
         Answer for each cell without looking at the others.
     clusters
-        The query's clusters, as a column or a table by barcode. Each gets a label by vote.
+        The query's clusters, as a column, a table by barcode, or auto. Each gets a label by vote.
     groupby
         The column to give the composition by, if not the samples.
     h5ad
@@ -86,46 +89,34 @@ def annotate(
     query, labels = untangle(query, labels)
     if not query:
         raise DenotaError("Name at least one query file or folder.")
-    for_training = [
-        reference,
-        labels,
-        levels,
-        type_map,
-        label_column,
-        keep_unknown,
-        method,
-        batch,
-        assignments,
-        reference_reading,
-    ]
-    if model is not None and any(for_training):
+    for_training = [reference, labels, levels, type_map, label_column, keep_unknown, markers, tissue, profiles]
+    trains = any([*for_training, method, batch, assignments, reference_reading])
+    if model is not None and trains:
         raise DenotaError(
-            "--model is already trained, so it takes no --reference, --labels, --levels, --type-map, --method, "
-            "--batch or --set."
+            "--model is already trained, so it takes no --reference, --labels, --levels, --type-map, --markers, "
+            "--profiles, --method, --batch or --set."
         )
     from denota.workflows import CheckFailed
     from denota.workflows.annotate import annotate
     from denota.workflows.train import Training
 
-    source: Path | Training
-    if model is not None:
-        source = model
-    elif reference is not None and labels is not None:
-        settings = parse_settings(assignments)
+    source: Path | Training = model or Path("general")
+    if trains:
         source = Training(
-            reference,
-            labels,
-            levels or (),
-            type_map,
-            label_column,
-            keep_unknown,
-            batch,
-            method or "denota",
-            settings,
-            reference_reading,
+            references=reference or (),
+            labels=labels or (),
+            levels=levels or (),
+            type_map=type_map,
+            label_column=label_column,
+            keep_unknown=keep_unknown,
+            batch=batch,
+            method=method or "denota",
+            settings=parse_settings(assignments),
+            reading=reference_reading,
+            markers=markers,
+            tissue=tissue,
+            profiles=profiles,
         )
-    else:
-        raise DenotaError("Give --model MODEL, or --reference REFERENCE with --labels COLUMN_OR_FILE.")
     result = annotate(
         query,
         source,

@@ -6,7 +6,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from denota.cli.shared import Assignments, Device, Force, NoReport, Output, Reading, Seed, parse_settings
-from denota.errors import DenotaError
 
 Labels = Annotated[
     list[str] | None,
@@ -25,6 +24,9 @@ TypeMap = Annotated[
 KeepUnknown = Annotated[
     bool, Parameter(help="Train on the labels unknown, unassigned and NA, which otherwise mean unlabelled.")
 ]
+Markers = Annotated[Path | None, Parameter(help="Lists of each type's marker genes, in place of a reference.")]
+Tissue = Annotated[str | None, Parameter(help="The tissues to take from a table of markers, separated by commas.")]
+Profiles = Annotated[Path | None, Parameter(help="A table of each type's mean expression, in place of a reference.")]
 
 
 def train(
@@ -35,6 +37,9 @@ def train(
     type_map: TypeMap = None,
     label_column: str | None = None,
     keep_unknown: KeepUnknown = False,
+    markers: Markers = None,
+    tissue: Tissue = None,
+    profiles: Profiles = None,
     method: str = "denota",
     batch: str | None = None,
     assignments: Assignments = None,
@@ -44,7 +49,7 @@ def train(
     no_report: NoReport = False,
     force: Force = False,
 ) -> None:
-    """Train a model on one labelled reference or several.
+    """Train a model on labelled references, on marker lists or on profiles.
 
     Parameters
     ----------
@@ -60,17 +65,28 @@ def train(
         A column of donors or studies, which training balances and holds out whole.
     """
     reference, labels = untangle(reference, labels)
-    if not reference or not labels:
-        raise DenotaError("Give a REFERENCE with --labels COLUMN_OR_FILE.")
     from denota.workflows.train import Training, train
 
     settings = parse_settings(assignments)
     training = Training(
-        reference, labels, levels or (), type_map, label_column, keep_unknown, batch, method, settings, reading
+        reference,
+        labels or (),
+        levels or (),
+        type_map,
+        label_column,
+        keep_unknown,
+        batch,
+        method,
+        settings,
+        reading,
+        markers,
+        tissue,
+        profiles,
     )
     model = train(training, output, seed=seed, device=device, report=not no_report, force=force)
-    cells = sum(model.provenance_["cells_per_type"].values())
-    print(f"Trained on {cells:,} cells of {len(model.types_):,} types. The model is {output}.")
+    cells = sum(model.provenance_.get("cells_per_type", {}).values())
+    source = f"{cells:,} cells" if reference else "the markers" if markers else "the profiles"
+    print(f"Trained on {source} of {len(model.types_):,} types. The model is {output}.")
 
 
 def untangle(paths: tuple[Path, ...], labels: list[str] | None) -> tuple[tuple[Path, ...], list[str] | None]:

@@ -18,7 +18,7 @@ from denota.io.reading import open_samples
 from denota.io.sheet import sheet_files
 from denota.options import ReadOptions
 from denota.workflows.cluster import connect
-from denota.workflows.loading import load
+from denota.workflows.loading import load, model_path
 from denota.workflows.run import Run
 from denota.workflows.train import Training
 
@@ -46,6 +46,7 @@ def annotate(
     force: bool = False,
 ) -> Annotation:
     """Annotate `queries` with a saved model, or with one trained on the way."""
+    source = model_path(source) if isinstance(source, Path) else source
     settings = {
         "model": str(source) if isinstance(source, Path) else asdict(source),
         "sample": sample,

@@ -1,4 +1,4 @@
-"""`denota train`: from labelled references to a model file."""
+"""`denota train`: from labelled references, marker lists or profiles to a model file."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods import METHODS
 from denota.cells.cells import Cells
-from denota.errors import DenotaWarning
+from denota.errors import DenotaError, DenotaWarning
 from denota.io.labels.reading import label_files
 from denota.io.output.tables import write_table
 from denota.io.reading import open_cells
@@ -20,8 +20,8 @@ from denota.workflows.run import Run
 class Training:
     """What to train on, and how."""
 
-    references: Sequence[Path]
-    labels: Sequence[str]
+    references: Sequence[Path] = ()
+    labels: Sequence[str] = ()
     """One for all references, or one for each."""
     levels: Sequence[str] = ()
     type_map: Path | None = None
@@ -31,10 +31,30 @@ class Training:
     method: str = "denota"
     settings: Mapping[str, str] = field(default_factory=dict)
     reading: ReadOptions | None = None
+    markers: Path | None = None
+    tissue: str | None = None
+    profiles: Path | None = None
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, [self.references, self.markers, self.profiles])) != 1:
+            raise DenotaError("Give one thing to train on: a reference with --labels, --markers or --profiles.")
+        if self.references and not self.labels:
+            raise DenotaError("Give the reference's --labels: a column, or a file of barcodes and types.")
+        if not self.references and any([self.labels, self.levels, self.label_column, self.keep_unknown, self.batch]):
+            raise DenotaError(
+                "--labels, --levels, --label-column, --keep-unknown and --batch describe a reference's cells. Leave "
+                "them out with --markers and --profiles."
+            )
+        if self.tissue and not self.markers:
+            raise DenotaError("--tissue picks rows of a --markers table, and there is none.")
 
     @property
     def inputs(self) -> list[Path]:
-        return [*self.references, *label_files(*self.labels), *filter(None, [self.type_map])]
+        return [
+            *self.references,
+            *label_files(*self.labels),
+            *filter(None, [self.type_map, self.markers, self.profiles]),
+        ]
 
     def fit(self, run: Run, device: str, query: Cells | None = None) -> Annotator:
         """Train, and tell `run` what was decided and found."""
@@ -43,24 +63,33 @@ class Training:
         model = Annotator(
             self.method, seed=run.seed, device=device, progress=True, checkpoint=checkpoint, **self.settings
         )
-        reading = self.reading if query is None else ReferenceOptions.of(self.reading)
-        references = [open_cells(path, reading) for path in self.references]
-        run.decide(line for cells in references for line in cells.decisions)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DenotaWarning)  # `run` tells them
-            model.fit(
-                references,
-                list(self.labels),
-                levels=self.levels,
-                type_map=self.type_map,
-                batch=self.batch,
-                label_column=self.label_column,
-                keep_unknown=self.keep_unknown,
-                query=query,
-            )
+            if self.markers is not None:
+                model.fit_markers(self.markers, tissue=self.tissue, type_map=self.type_map)
+            elif self.profiles is not None:
+                reading = asdict(self.reading or ReadOptions())
+                model.fit_profiles(self.profiles, type_map=self.type_map, query=query, **reading)
+            else:
+                self._fit_references(model, run, query)
         run.decide(model.decisions_)
         run.warn(model.warnings_)
         return model
+
+    def _fit_references(self, model: Annotator, run: Run, query: Cells | None) -> None:
+        reading = self.reading if query is None else ReferenceOptions.of(self.reading)
+        references = [open_cells(path, reading) for path in self.references]
+        run.decide(line for cells in references for line in cells.decisions)
+        model.fit(
+            references,
+            list(self.labels),
+            levels=self.levels,
+            type_map=self.type_map,
+            batch=self.batch,
+            label_column=self.label_column,
+            keep_unknown=self.keep_unknown,
+            query=query,
+        )
 
 
 def train(
@@ -82,7 +111,7 @@ def train(
         if model.audit_ is not None:
             write_table(model.audit_.types.round(4), stage / f"{run.prefix}types.csv", index=True)
             write_table(model.audit_.suspects.round(4), stage / f"{run.prefix}suspects.csv")
-        if report:
+        if report and training.markers is None:
             from denota.report.training import page
 
             drivers = None if model.markers_ is None else model.drivers()

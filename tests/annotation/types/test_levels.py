@@ -67,7 +67,7 @@ def test_a_new_subtype_gets_its_class():
 def test_levels_in_the_wrong_order_are_refused():
     with pytest.raises(DenotaError, match="coarsest first"):
         fit(simulate_families(), "family", levels=["cell_type"])
-    with pytest.raises(DenotaError, match=r"levels.*no column 'class'"):
+    with pytest.raises(DenotaError, match="no column 'class' for `levels=`"):
         fit(simulate_families(), levels=["class"])
 
 

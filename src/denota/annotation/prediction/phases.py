@@ -33,11 +33,11 @@ class Trained:
 
     method: Method
     settings: Any
+    runtime: Runtime
     arrays: Arrays
     genes: list[str]
-    gene_list: str | None
     hierarchy: Hierarchy
-    runtime: Runtime
+    provenance: dict[str, Any]
     trusted: bool = True
     """False for a model that failed its audit. None of its cells is `ok`."""
 
@@ -111,7 +111,7 @@ class _BlockPredictor:
             ("doublet", doublet_score > CALL),
             ("novel", scores.novel),
             ("low_counts", scores.shallow),
-            ("low_counts", cell_totals(block.counts) == 0),
+            ("low_counts", (cell_totals(block.counts) if scores.shallow is None else block.totals) == 0),
         ]
         status = np.full(len(rows), STATUSES.index("ok"), np.int8)
         for name, flagged in flags:

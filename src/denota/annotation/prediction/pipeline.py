@@ -40,7 +40,12 @@ def annotate(model: Trained, study: Study, *, per_cell: bool, markers: bool, cli
         known, types = model.method.markers(model.arrays), model.hierarchy.types
         result.marker_expression = marker_expression(known, types, viewed.cells, genes.joined, table, rng)
     if study.clusters is not None:
-        table["cluster_label"], result.clusters, lines = groups.vote(table, study.clusters)
+        clusters = study.clusters
+        if isinstance(clusters, str):
+            from denota.annotation.sources.clustering import find_clusters
+
+            table["cluster"] = clusters = find_clusters(study.cells, model.runtime.seed)
+        table["cluster_label"], result.clusters, lines = groups.vote(table, clusters)
         result.warnings += lines
     if study.groups is not None:
         result.composition, lines = groups.composition(table, study.groups, result.levels)
@@ -63,24 +68,29 @@ def _as_viewed(model: Trained, study: Study) -> Study:
 def _predict(model: Trained, study: Study, request: Request) -> tuple[Annotation, StudyGenes]:
     types, abilities = model.hierarchy.types, model.method.abilities
     genes = StudyGenes.of(
-        model.genes, study.files, study.cells, gene_list=model.gene_list, literal=abilities.literal_genes
+        model.genes,
+        study.files,
+        study.cells,
+        gene_list=model.provenance.get("gene_list"),
+        literal=abilities.literal_genes,
     )
     outcome = predict_study(model, study, genes, request)
     prediction = outcome.prediction
     table = cell_table(prediction, model.hierarchy, study)
-    result = Annotation(table, None, genes.table(), hierarchy=model.hierarchy)
+    result = Annotation(table, None, genes.table(), hierarchy=model.hierarchy, provenance=model.provenance)
     if request.probabilities:
         result.probabilities = pd.DataFrame(prediction.probabilities, table.index, types, copy=False)
     else:
         result.top_probabilities = top_probabilities(prediction, types, table.index)
     result.embedding = prediction.embedding if prediction.embedding.shape[1] else None
-    result.fits, result.verdict = accuracy.judge_fit(
-        table[["status", "novelty"]][~outcome.foreign], trusted=model.trusted
-    )
+    judged, first_look = table[["status", "novelty"]][~outcome.foreign], model.provenance.get("first_look", False)
+    result.fits, result.verdict = accuracy.judge_fit(judged, trusted=model.trusted, first_look=first_look)
     result.warnings += [result.verdict] * (result.fits is False) + outcome.warnings
     result.decisions += [*study.decisions, *outcome.decisions]
     _note_genes(result, model, study, genes, outcome.measured)
-    if outcome.replay is not None and result.fits is not False:
+    if model.provenance.get("simulated"):
+        result.decisions.append("Expected accuracy is withheld: it would be that of simulated cells.")
+    elif outcome.replay is not None and result.fits is not False:
         result.expected_accuracy = accuracy.expected_accuracy(outcome.replay, types)
     elif abilities.calibrates:
         result.decisions.append(

@@ -28,7 +28,7 @@ class Study:
     """The columns of `obs` that the table of cells repeats."""
     from_sheet: list[str]
     """The columns of `obs` that the sheet gave or renamed."""
-    clusters: pd.Categorical | None = None
+    clusters: pd.Categorical | Literal["auto"] | None = None
     groupby: str | None = None
     groups: pd.Categorical | None = None
 
@@ -44,7 +44,11 @@ class Study:
     ) -> Self:
         joined = join_sheet(concatenate(files, "the query"), sheet, sample)
         cells, samples = joined.cells, find_samples(joined.cells, sample)
-        voters = None if clusters is None else read_labels(clusters, cells, parameter="clusters").values
+        voters: pd.Categorical | Literal["auto"] | None = None
+        if isinstance(clusters, str) and clusters == "auto" and clusters not in cells.obs:
+            voters = "auto"
+        elif clusters is not None:
+            voters = read_labels(clusters, cells, parameter="clusters").values
         groups = samples.groups if len(samples) > 1 else None
         if groupby is not None:
             groups = cells.column(groupby, "groupby")

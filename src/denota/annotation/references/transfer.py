@@ -31,6 +31,7 @@ class LabelTransfer:
         runtime, reference = replace(self.runtime, checkpoint=None), make_reference(cells, labels, None, query)[0]
         fitted = self.method.fit(reference, self.settings, runtime)
         genes, hierarchy = reference.match.table["gene"].iloc[fitted.genes].tolist(), Hierarchy(reference.types)
-        model = Trained(self.method, self.settings, fitted.arrays, genes, gene_list_id(cells), hierarchy, runtime)
+        provenance = {"gene_list": gene_list_id(cells)}
+        model = Trained(self.method, self.settings, runtime, fitted.arrays, genes, hierarchy, provenance)
         result = predict(model, Study.of({"query": query}), Request(doublets=False))
         return result, None if fitted.held_out is None else audit_reference(reference, fitted.held_out)

@@ -8,9 +8,10 @@ from denota.errors import listing
 
 MOST_UNLIKE = 0.5
 """A reference does not fit a query in which more than this share of the cells are novel or atypical."""
+FINER = "For better ones, train on a reference or on marker lists, or fetch a published model (denota models)."
 
 
-def judge_fit(cells: pd.DataFrame, *, trusted: bool) -> tuple[bool | None, str]:
+def judge_fit(cells: pd.DataFrame, *, trusted: bool, first_look: bool) -> tuple[bool | None, str]:
     """Whether the reference fits the query as a whole, and a sentence that says so."""
     if not trusted:
         return False, "This model failed its own audit: it cannot tell its reference's types apart, so no cell is ok."
@@ -18,9 +19,16 @@ def judge_fit(cells: pd.DataFrame, *, trusted: bool) -> tuple[bool | None, str]:
     judged = len(cells) - counts["low_counts"]
     if not judged:
         return False, "No cell has enough counts of the model's genes to be judged."
+    unlike = (counts["novel"] + counts["atypical"]) / judged
+    if first_look and unlike > MOST_UNLIKE:
+        return (
+            False,
+            f"The built-in model does not fit the query: {unlike:.0%} of the cells are unlike its types. {FINER}",
+        )
+    if first_look:
+        return True, f"These labels are a first look from the built-in model. {FINER}"
     if cells["novelty"].isna().all():
         return None, ""
-    unlike = (counts["novel"] + counts["atypical"]) / judged
     if unlike > MOST_UNLIKE:
         return False, (
             f"This reference does not fit the query: {unlike:.0%} of the cells are unlike its types. Do not use these "

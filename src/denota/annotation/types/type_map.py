@@ -1,5 +1,6 @@
 """The type map: a table of each reference's labels, the types that they train, and those types' parents."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -124,3 +125,16 @@ def as_table(namings: dict[str, dict[str, Naming]], sizes: dict[str, pd.Series],
     for column, values in {"parent": hierarchy.parents, "level": levels, "ontology_id": hierarchy.terms}.items():
         table[column] = [values.get(name, "") for name in table["type"]]
     return table[[*READ, "relation", "agreement", "cells"]].round(3)
+
+
+def with_type_map(hierarchy: Hierarchy, given: TypeMap) -> Hierarchy:
+    """For a model whose types are fixed. Several of them that are given one name become its children."""
+    renamed = {label: name for (_, label), name in given.types.items() if label in hierarchy.names and name != label}
+    if set(hierarchy.names).isdisjoint([*(label for _, label in given.types), *given.tree.parents, *given.tree.terms]):
+        raise DenotaError(f"{given.name} names none of the types, which are {listing(hierarchy.types, 10)}.")
+    claims = Counter(renamed.get(name, name) for name in hierarchy.names)
+    tree = Tree({label: name for label, name in renamed.items() if claims[name] > 1})
+    renamed = {label: name for label, name in renamed.items() if claims[name] == 1}
+    tree.adopt(given.tree, {})
+    tree.adopt(Tree(hierarchy.parents, hierarchy.terms), renamed)
+    return tree.hierarchy([renamed.get(name, name) for name in hierarchy.types])
