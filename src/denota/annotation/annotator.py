@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
@@ -114,15 +114,16 @@ class Annotator(Estimator[Method]):
         references = read_references(
             reference, labels, levels=levels, batch=batch, label_column=label_column, keep_unknown=keep_unknown
         )
+        known = None if query is None else open_cells(query)
         assembly = assemble(
             references,
             given,
-            None if query is None else open_cells(query),
+            known,
             match_types=LabelTransfer(default, default.settings(), self.runtime),
             first_fit=LabelTransfer(self.contract, self.settings, self.runtime),
             seed=self.runtime.seed,
         )
-        joined = assembly.reference
+        joined = replace(assembly.reference, query=known and replace(known, obs=known.obs[[]], source=None, parts=()))
         fitted = self.contract.fit(joined, self.settings, self.runtime)
         self.arrays_, self.genes_ = as_stored(fitted.arrays), joined.match.table["gene"].iloc[fitted.genes].tolist()
         self.hierarchy_, self.type_map_, self.decisions_ = assembly.hierarchy, assembly.type_map, assembly.decisions

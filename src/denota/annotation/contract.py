@@ -26,6 +26,8 @@ class Reference:
     """Each cell's position in `types`."""
     batches: np.ndarray | None
     """Each cell's donor or study, numbered from 0."""
+    query: Cells | None = None
+    """The cells to be annotated, with nothing of their `obs`, where they are known already."""
 
     def counts(self, index: np.ndarray | None = None) -> csr_matrix:
         """The cells at `index` (ascending), or all of them, in memory."""

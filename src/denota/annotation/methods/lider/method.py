@@ -10,6 +10,9 @@ from denota.annotation.methods.expression import Z_SCORES, ZScores, fit_z_scores
 from denota.annotation.methods.lider.checkpoints import Checkpoint
 from denota.annotation.methods.lider.classifier import ClassifierSettings, EmbeddingScorer, fit_classifier
 from denota.annotation.methods.lider.stacked_autoencoder import Schedule, StackedAutoencoder, coder
+from denota.cells.arithmetic import cell_totals
+from denota.cells.genes.matching import gene_list_id, match_genes
+from denota.cells.matrix import stack
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 from denota.model.settings import check_ranges
@@ -20,13 +23,16 @@ from denota.nn.dense import in_chunks, load_layers, store_layers
 class Settings(ClassifierSettings, Schedule):
     """The autoencoder's schedule and the classifier's."""
 
+    query_cells: int = 5000
+    """The scaler and the autoencoder also see up to so many cells of a known query, as in the authors' program."""
+
     def __post_init__(self) -> None:
         shares = ["corruption", "momentum"]
-        check_ranges(self, may_be_zero=[*shares, "pretrain_epochs", "finetune_epochs"], under_one=shares)
+        check_ranges(self, may_be_zero=[*shares, "pretrain_epochs", "finetune_epochs", "query_cells"], under_one=shares)
 
 
 def fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
-    counts = reference.counts()
+    counts = stack([reference.counts(), *_query_counts(reference, settings.query_cells, runtime.seed)])
     genes, arrays = fit_z_scores(counts)
     counts = counts[:, genes]
     features = ZScores.restore(arrays).rows(counts, runtime.device)
@@ -34,10 +40,21 @@ def fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
     autoencoder = StackedAutoencoder(len(genes), settings, runtime, checkpoint)
     autoencoder.fit(features, counts.shape[0])
     encode = coder(autoencoder.encoder)
-    embedding = in_chunks(lambda rows: encode(features(rows)), counts.shape[0], runtime.device)
+    embedding = in_chunks(lambda rows: encode(features(rows)), len(reference.codes), runtime.device)
     arrays |= store_layers("encoder", autoencoder.encoder) | fit_classifier(embedding, reference, settings, runtime)
     checkpoint.discard()
     return Fitted(genes, arrays)
+
+
+def _query_counts(reference: Reference, limit: int, seed: int) -> list[csr_matrix]:
+    """A sample of the query over the reference's genes, if there is one. Empty cells are left out."""
+    query = reference.query
+    if query is None or not min(query.n_cells, limit):
+        return []
+    genes = reference.match.table["gene"].tolist()
+    match = match_genes(genes, query, gene_list=gene_list_id(reference.cells))
+    counts = match.project(query.take(query.sample(limit, seed)))
+    return [counts[cell_totals(counts) > 0]]
 
 
 def _fingerprint(counts: csr_matrix, settings: Settings, runtime: Runtime) -> str:
