@@ -7,7 +7,7 @@ from denota.errors import DenotaError, DenotaWarning
 from denota.version import __version__
 
 if TYPE_CHECKING:
-    from denota import pl
+    from denota import models, pl
     from denota.analysis.compare.pipeline import compare
     from denota.analysis.contrast.pipeline import contrast
     from denota.analysis.evaluate.pipeline import evaluate
@@ -44,6 +44,7 @@ __all__ = [
     "denoise",
     "evaluate",
     "load",
+    "models",
     "pl",
     "qc",
     "read",
@@ -51,7 +52,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("pl", "qc"):
+    if name in ("models", "pl", "qc"):
         return import_module(f"denota.{name}")
     if name in _HOMES:
         return getattr(import_module(f"denota.{_HOMES[name]}"), name)

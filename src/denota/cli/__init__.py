@@ -37,6 +37,7 @@ COMMANDS = {
     "compare": "Compare clusters and markers before and after denoising.",
     "contrast": "Test which types and genes differ between two conditions.",
     "evaluate": "Measure how accurate each method is on labelled data.",
+    "models": "List and fetch published models.",
 }
 PRINT_THEIR_RESULT = ("inspect", "models")
 """The commands whose standard output --quiet leaves alone."""

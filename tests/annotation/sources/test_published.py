@@ -73,3 +73,8 @@ def test_without_a_list_from_the_server_the_last_one_is_shown(server):
     (server.folder / "models.json").write_text("<html>Maintenance</html>")
     with pytest.warns(DenotaWarning, match="not a list"):
         assert models.available().equals(known)
+
+
+def test_the_command_lists_and_fetches(server, cli):
+    assert "--model Blood" in cli("models", "get", "Blood").out
+    assert [line.split()[:3] for line in cli("models").out.splitlines()][1] == ["Blood", "on", "disk"]
