@@ -39,7 +39,9 @@ __all__ = [
     "confusion",
     "effects",
     "embedding",
+    "gene",
     "gene_gains",
+    "gene_pair",
     "held_out_gain",
     "markers",
     "recall",
@@ -110,10 +112,10 @@ def composition(result: Annotation | AnnData, groupby: str | None = None, *, key
 
 
 @_checked
-def markers(result: Annotation | Comparison, *, grouping: str | None = None) -> Figure:
-    """A dot plot: of an annotation's reference and query, or of a comparison's `grouping` before and after."""
+def markers(result: Annotation | Comparison, *, grouping: str | None = None, group: str | None = None) -> Figure:
+    """A dot plot: of an annotation's reference and query, or of a comparison's `grouping` or one `group` of it."""
     if isinstance(result, Comparison):
-        return _figure(of_comparison.markers(result, grouping))
+        return _figure(of_comparison.markers(result, grouping, group))
     if not isinstance(result, Annotation) or result.marker_expression is None:
         raise DenotaError("This needs the reference's markers: pass `model.annotate(query)` of a model that has them.")
     return _figure(of_annotation.markers(result))
@@ -183,8 +185,20 @@ def before_after(comparison: Comparison, color: str | None = None, *, layout: st
 
 
 @_checked
+def gene(comparison: Comparison, name: str, *, layout: str = "umap", seed: int = 0) -> Figure:
+    """One of the `genes=` of the comparison on the map, observed beside denoised."""
+    return _figure(of_comparison.gene_map(comparison, of_comparison.places(comparison, layout, seed), layout, name))
+
+
+@_checked
+def gene_pair(comparison: Comparison, x: str, y: str) -> Figure:
+    """Two of the `genes=` of the comparison against each other, observed beside denoised."""
+    return _figure(of_comparison.gene_pair(comparison, x, y))
+
+
+@_checked
 def cluster_overlap(comparison: Comparison) -> Figure:
-    """The cells that original and denoised clusters share, at an equal number of clusters."""
+    """The cells that original and denoised clusters share."""
     return _figure(of_comparison.cluster_overlap(comparison))
 
 

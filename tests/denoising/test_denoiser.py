@@ -97,9 +97,6 @@ def test_batch_keeps_a_small_real_difference_between_samples():
     model = Denoiser().fit(adata, batch="donor")
     kept, seen = (x[:200, 190:193].sum() / x[200:, 190:193].sum() for x in (model.transform(adata), adata.X))
     assert kept == pytest.approx(seen, rel=0.1)
-    adata.obs["donor"] = "c"
-    with pytest.warns(DenotaWarning, match="400 cells have no 'donor' that the model knows"):
-        assert model.transform(adata).min() > 0
 
 
 def test_a_cells_result_depends_on_nothing_but_the_cell(model, adata, means):
@@ -107,7 +104,7 @@ def test_a_cells_result_depends_on_nothing_but_the_cell(model, adata, means):
     assert_allclose(model.transform(adata[::-1, ::-1].copy()), means[::-1, ::-1], rtol=1e-3)
     assert_array_equal(model.transform(adata, genes=["GEN9X", "GEN2X"]), means[:, [9, 2]])
     cells = open_cells(adata)
-    function = pickle.loads(pickle.dumps(model.prepare(cells)))
+    function = pickle.loads(pickle.dumps(model.prepare(model.call_cells(cells, None))))
     assert_allclose(function(range(50, 90), cells.read(range(50, 90))).means, means[50:90], rtol=1e-3)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from denota.cli.shared import Device, Force, NoReport, Output, Reading, Seed
+from denota.cli.shared import Device, Force, NoReport, Output, Reading, Seed, Sheet
 
 MARKERS, CLUSTERS = Parameter(group="Markers"), Parameter(group="Clusters")
 
@@ -18,16 +18,19 @@ def compare(
     groupby: Annotated[str | None, MARKERS] = None,
     groups: Annotated[tuple[str, str] | None, MARKERS] = None,
     sample: Annotated[str | None, MARKERS] = None,
+    sheet: Sheet = None,
     min_effect: Annotated[float, MARKERS] = 0.5,
     min_pct: Annotated[float, MARKERS] = 0.1,
     min_diff_pct: Annotated[float, MARKERS] = 0.0,
     exclusive: Annotated[bool, MARKERS] = False,
     labels: Annotated[str | None, CLUSTERS] = None,
+    cluster_on: Annotated[Literal["embedding", "components"], CLUSTERS] = "embedding",
     components: Annotated[int, CLUSTERS] = 30,
     neighbours: Annotated[int, CLUSTERS] = 20,
     resolution: Annotated[float, CLUSTERS] = 0.8,
     layout: Annotated[list[Literal["tsne", "umap", "pca"]] | None, CLUSTERS, Parameter(consume_multiple=True)] = None,
     color: Annotated[list[str] | None, CLUSTERS, Parameter(consume_multiple=True)] = None,
+    genes: Annotated[list[str] | None, CLUSTERS, Parameter(consume_multiple=True)] = None,
     max_cells: int = 10_000,
     method: str | None = None,
     batch: str | None = None,
@@ -50,7 +53,8 @@ def compare(
     groups
         Two groups of --groupby, to hold against each other.
     sample
-        The column of replicates, such as donors. Markers are then tested on pseudobulks.
+        The column of replicates, such as donors, or none. Markers are then tested on pseudobulks. For --groupby, the
+        default is the files or a column that plainly names samples.
     min_effect
         The least log2 fold change, before or after denoising.
     min_pct
@@ -61,6 +65,8 @@ def compare(
         Keep only markers observed in at most 5% of the other cells.
     labels
         The column of known types. Without it, cell_type if there is one, or else --groupby.
+    cluster_on
+        For the denoised cells: the denoiser's embedding, or principal components of the denoised matrix.
     components
         The number of principal components.
     neighbours
@@ -68,15 +74,17 @@ def compare(
     resolution
         Leiden's resolution. A higher one gives more clusters.
     layout
-        Compute these for every analysed cell, write layouts.csv and draw them. Otherwise the report draws t-SNE.
+        Compute these for every analysed cell, write layouts.csv and draw them. Otherwise the report draws UMAP.
     color
         Further columns to colour the cells by.
+    genes
+        Genes to draw, observed beside denoised: on the map, and against each other.
     max_cells
         Of more cells, analyse a random sample of this many.
     method
         Denoise afresh with denota, poisson-ae or dca.
     batch
-        Denoise afresh, keeping the differences between this column's samples.
+        Denoise afresh, with this column as the samples, or none.
     """
     from denota.workflows import compare as workflow
 
@@ -90,16 +98,19 @@ def compare(
         groupby=groupby,
         groups=groups,
         sample=sample,
+        sheet=sheet,
         min_effect=min_effect,
         min_pct=min_pct,
         min_diff_pct=min_diff_pct,
         exclusive=exclusive,
         labels=labels,
+        cluster_on=cluster_on,
         components=components,
         neighbours=neighbours,
         resolution=resolution,
         layout=layout or [],
         color=color or [],
+        genes=[name for entry in genes or [] for name in entry.split(",") if name],
         max_cells=max_cells,
         method=method,
         batch=batch,

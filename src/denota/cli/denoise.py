@@ -5,7 +5,18 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from denota.cli.shared import Assignments, Device, Force, NoReport, Output, Reading, Scheduler, Seed, parse_settings
+from denota.cli.shared import (
+    Assignments,
+    Device,
+    Force,
+    NoReport,
+    Output,
+    Reading,
+    Scheduler,
+    Seed,
+    Sheet,
+    parse_settings,
+)
 
 
 def denoise(
@@ -15,6 +26,8 @@ def denoise(
     output: Output,
     method: str | None = None,
     batch: str | None = None,
+    sheet: Sheet = None,
+    remove_ambient: bool = False,
     genes: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     model: Path | None = None,
     save_model: Path | None = None,
@@ -37,7 +50,10 @@ def denoise(
     method
         denota (the default), poisson-ae or dca.
     batch
-        The column of samples whose differences are to be kept.
+        The column of samples, or none. The counts keep their differences, and the embedding loses them. Without it,
+        the files or a column that plainly names samples.
+    remove_ambient
+        Take each cell's share of ambient RNA out of its expected counts.
     genes
         Write only these genes: names, or a .txt file with one a line.
     model
@@ -52,6 +68,8 @@ def denoise(
         output,
         method=method,
         batch=batch,
+        sheet=sheet,
+        remove_ambient=remove_ambient,
         genes=genes,
         model=model,
         save_model=save_model,

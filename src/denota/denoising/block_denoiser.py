@@ -1,8 +1,8 @@
 """The second phase of denoising: a pure function from a block of a data set to its expected counts."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 from warnings import warn
 
 import numpy as np
@@ -14,9 +14,11 @@ from denota.cells.cells import Cells
 from denota.cells.mapping import BlockFunction, T, map_blocks
 from denota.cells.matrix import move_columns
 from denota.denoising.contract import CHUNK_ROWS, Block, Restorer
+from denota.denoising.inputs.split import as_molecules
+from denota.denoising.integration.atlas import Atlas
 from denota.denoising.size_limits import check_memory
-from denota.denoising.split import as_molecules
 from denota.errors import DenotaWarning
+from denota.qc.ambient import Ambient
 
 # Dense values in one block. This, and not the number of cells, sets the memory that denoising takes.
 BLOCK_VALUES = 7_000_000
@@ -26,6 +28,7 @@ class Restored(NamedTuple):
     means: np.ndarray
     """Expected counts (cells, wanted genes), float32."""
     embedding: np.ndarray
+    """With no dimensions if none was asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,12 @@ class BlockDenoiser:
     decisions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     side_by_side: bool = False
+    embeds: bool = False
+    atlas: Atlas | None = None
+    """Takes batch effects out of the embedding. It numbers the samples as `batches` does."""
+    ambient: Ambient | None = None
+    samples: np.ndarray | None = None
+    """Of every cell, as `ambient` numbers them."""
 
     @property
     def columns(self) -> np.ndarray:
@@ -54,11 +63,13 @@ class BlockDenoiser:
     def block_rows(self) -> int:
         return int(np.clip(BLOCK_VALUES // len(self.targets) // CHUNK_ROWS * CHUNK_ROWS, CHUNK_ROWS, 4096))
 
-    def __call__(self, rows: range, counts: csr_matrix) -> Restored:
-        block = self._block(rows, counts)
+    def __call__(self, rows: range | np.ndarray, counts: csr_matrix) -> Restored:
+        block = self.block(rows, counts)
         means, embedding = self.restore(block)
         if not self.umis:
             means *= (cell_totals(counts) / np.maximum(cell_totals(block.counts), 1e-6))[:, None]
+        if self.ambient is not None:
+            self.ambient.remove(means, counts, None if self.samples is None else self.samples[rows], self.wanted)
         return Restored(means, embedding)
 
     def collect(self, cells: Cells, *, client: Any = None, progress: bool = False) -> Restored:
@@ -84,21 +95,34 @@ class BlockDenoiser:
             progress=progress,
         )
 
+    def noting(self, decisions: Iterable[str], warnings: Iterable[str] = ()) -> Self:
+        return replace(self, decisions=(*self.decisions, *decisions), warnings=(*self.warnings, *warnings))
+
     def warn(self) -> None:
         for line in self.warnings:
             warn(line, DenotaWarning, stacklevel=3)
 
-    def embed(self, rows: range, counts: csr_matrix) -> np.ndarray:
-        return self._embed(self.over_own_genes(self._block(rows, counts))).cpu().numpy()
+    def block(self, rows: range | np.ndarray, counts: csr_matrix) -> Block:
+        return Block(counts if self.umis else as_molecules(counts), self.batches[rows])
+
+    def embed(self, rows: range | np.ndarray, counts: csr_matrix) -> np.ndarray:
+        return self.embed_molecules(self.over_own_genes(self.block(rows, counts)))
+
+    @torch.no_grad()
+    def embed_molecules(self, own: Block, codes: torch.Tensor | None = None) -> np.ndarray:
+        """The embedding of cells that are already over the method's genes and in units of molecules."""
+        codes = self._encode(own) if codes is None else codes
+        points = torch.cat([self.restorer.embed(own[rows], codes[rows]) for rows in own.chunks(256)]).cpu().numpy()
+        return points if self.atlas is None else self.atlas.place(points, own.batches)
 
     @torch.no_grad()
     def restore(self, block: Block) -> Restored:
         """The result for some cells that are already in units of molecules."""
         own, targets = self.over_own_genes(block), self.targets[self.columns]
         in_order, kept = self._in_order(targets), np.flatnonzero(targets < 0)
-        means, embedding = np.empty((len(block), len(targets)), np.float32), self._embed(own)
+        means, codes = np.empty((len(block), len(targets)), np.float32), self._encode(own)
         for rows in own.chunks():
-            values = self.restorer.expect(own[rows], embedding[rows]).cpu().numpy()
+            values = self.restorer.expect(own[rows], codes[rows]).cpu().numpy()
             if in_order:
                 means[rows] = values
             else:
@@ -107,19 +131,17 @@ class BlockDenoiser:
         if len(kept):
             observed = block.counts[:, self.columns[kept]].tocoo()
             means[observed.row, kept[observed.col]] = observed.data
-        return Restored(means, embedding.cpu().numpy())
+        return Restored(
+            means, self.embed_molecules(own, codes) if self.embeds else np.empty((len(block), 0), np.float32)
+        )
 
     def over_own_genes(self, block: Block) -> Block:
         if self._in_order(self.targets):
             return block
         return block.with_counts(move_columns(block.counts, self.targets, self.n_restored))
 
-    @torch.no_grad()
-    def _embed(self, own: Block) -> torch.Tensor:
-        return torch.cat([self.restorer.embed(own[rows]) for rows in own.chunks(256)])
-
-    def _block(self, rows: range, counts: csr_matrix) -> Block:
-        return Block(counts if self.umis else as_molecules(counts), self.batches[rows.start : rows.stop])
+    def _encode(self, own: Block) -> torch.Tensor:
+        return torch.cat([self.restorer.encode(own[rows]) for rows in own.chunks(256)])
 
     def _in_order(self, targets: np.ndarray) -> bool:
         return np.array_equal(targets, np.arange(self.n_restored))

@@ -72,11 +72,14 @@ class Fitted:
 class Restorer(Protocol):
     """A fitted method as pure functions of a few cells. It can be pickled."""
 
-    def embed(self, block: Block) -> Tensor:
-        """(cells, dimensions); no dimensions for a method that does not embed."""
+    def encode(self, block: Block) -> Tensor:
+        """The code (cells, dimensions) that the other two start from."""
 
-    def expect(self, block: Block, embedding: Tensor) -> Tensor:
+    def expect(self, block: Block, codes: Tensor) -> Tensor:
         """The expected counts (cells, genes)."""
+
+    def embed(self, block: Block, codes: Tensor) -> Tensor:
+        """(cells, dimensions), with batch effects; no dimensions for a method that does not embed."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,6 @@ class Abilities:
     new_cells: bool = True
     """Applies to cells that it was not trained on. If not, it trains on all of them, up to `max_cells`."""
     embeds: bool = True
-    batches: bool = False
     side_by_side: bool = False
     """Its operations are small, so on the CPU it runs inside `own_threads`."""
 
@@ -101,3 +103,5 @@ class Method:
     summary: str
     """What the method does, in a sentence for the model file and the report."""
     abilities: Abilities = field(default_factory=Abilities)
+    add_sample: Callable[[Any, Block], Restorer] | None = None
+    """For a method that keeps samples' differences: its restorer with the sample of some cells as the next one."""

@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from denota.cells.cells import Cells
 from denota.denoising.block_denoiser import BlockDenoiser
 from denota.denoising.denoiser import Denoiser
-from denota.denoising.evidence.results import Evidence
+from denota.denoising.evidence.results import Evidence, on_unsupported
+from denota.denoising.inputs.cell_calling import CalledCells
 from denota.version import __version__
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    cells: Cells
+    called: CalledCells
     model: Denoiser
     denoiser: BlockDenoiser
     evidence: Evidence
@@ -23,10 +23,10 @@ class Job:
     warnings: list[str]
 
     @classmethod
-    def start(cls, cells: Cells, model: Denoiser, wanted: np.ndarray | None, *, train: bool, batch: str | None) -> Self:
-        """Train `model` on `cells`, or else judge it on them."""
-        evidence = model.fit(cells, batch=batch).evidence_ if train else model.assess(cells)
-        denoiser = model.prepare(cells, wanted)
+    def start(cls, called: CalledCells, model: Denoiser, wanted: np.ndarray | None, *, train: bool) -> Self:
+        """Train `model` on the cells, or else judge it on them."""
+        denoiser, cells = (model.fit(called) if train else model).prepare(called, wanted), called.cells
+        evidence = model.evidence_ if train else model.assess_prepared(cells, denoiser)
         decisions = list(denoiser.decisions)
         if train:
             decisions.append(f"Trained on {len(model.trained_on_):,} of the {cells.n_cells:,} cells.")
@@ -40,25 +40,40 @@ class Job:
             )
         if kept := int((denoiser.targets[denoiser.columns] < 0).sum()):
             decisions.append(f"{kept:,} genes are not in the model, and keep their observed counts.")
+        if not called.is_filtered:
+            decisions.append("Empty droplets were left out of training, and get no denoised values.")
         warnings = [*denoiser.warnings, *([] if evidence.helps else [evidence.verdict])]
-        return cls(cells, model, denoiser, evidence, decisions, warnings)
+        if wanted is not None and evidence.helps:
+            warnings += on_unsupported(cells.gene_names[wanted][~evidence.supported.to_numpy()[wanted]])
+        return cls(called, model, denoiser, evidence, decisions, warnings)
 
     def gene_table(self, key: str) -> pd.DataFrame:
         """Whether the layer holds denoised values of each gene, and the gene's evidence."""
         table = self.evidence.genes.astype(np.float32).add_prefix(f"{key}_")
         table.insert(0, key, (self.denoiser.targets >= 0) & np.isin(np.arange(len(table)), self.denoiser.columns))
+        table.insert(1, f"{key}_supported", table[key].to_numpy() & self.evidence.supported.to_numpy())
         return table
 
     def slots(self, embedding: np.ndarray, key: str) -> dict[str, Any]:
-        """The `var`, `obsm` and `uns` that go with the layer."""
+        """The `obs`, `var`, `obsm` and `uns` that go with the layer, given the cells' `embedding`."""
+        called = self.called
         described = self.model.describe()
-        params = {name: described[name] for name in ("method", "seed", "cells")} | described["settings"]
+        params = {name: described[name] for name in ("method", "seed", "cells", "remove_ambient")} | described[
+            "settings"
+        ]
         params = {name: list(value) if isinstance(value, tuple) else value for name, value in params.items()}
         uns = {
-            "params": params | {"batch": self.model.batch_ or "", "version": __version__},
-            "cells": len(embedding),
+            "params": params | {"batch": described["batch"] or "", "version": __version__},
+            "cells": called.barcodes.n_cells,
             "evidence": self.evidence.summary(),
             "curves": {name: column.to_numpy() for name, column in self.evidence.curves.items()},
         }
-        obsm = {f"X_{key}": embedding if embedding.shape[1] else None}
-        return {"var": self.gene_table(key), "obsm": obsm, "uns": {key: uns}}
+        obs = called.barcodes.obs[list(called.sheet_columns)]
+        if not called.is_filtered:
+            obs = obs.assign(**{f"{key}_empty": called.droplets.empty})
+        return {
+            "obs": obs if obs.shape[1] else None,
+            "var": self.gene_table(key),
+            "obsm": {f"X_{key}": called.over_barcodes(embedding) if embedding.shape[1] else None},
+            "uns": {key: uns},
+        }

@@ -70,13 +70,15 @@ class Posterior:
         A cell keeps the trusted part of each count. The rest of its molecules are dealt out again by the prior.
         """
         positions, genes, values = _entries(counts, means.device)
-        expected, cells = means.take(positions) * self.levels.take(genes), positions // means.shape[1]
-        doubt = 1 / (1 + replace(self, dispersions=self.dispersions.take(genes)).odds(expected, values))
+        flat = means.view(-1)  # for `gather` and `scatter_`: Apple's GPUs have no kernels for `take` and `put_`
+        expected, cells = flat.gather(0, positions) * self.levels.gather(0, genes), positions // means.shape[1]
+        doubt = 1 / (1 + replace(self, dispersions=self.dispersions.gather(0, genes)).odds(expected, values))
         means.div_(torch.addcmul((1 + self.constant) / self.levels, means, self.dispersions))
-        means.put_(positions, doubt * expected)
+        flat.scatter_(0, positions, doubt * expected)
         dealt = means.new_zeros(len(means)).index_add_(0, cells, doubt * values)
         means *= (dealt / means.sum(1).clamp(min=1e-20))[:, None]
-        return means.put_(positions, (1 - doubt) * values, accumulate=True)
+        flat.scatter_add_(0, positions, (1 - doubt) * values)
+        return means
 
     def store(self) -> dict[str, np.ndarray]:
         return {f"posterior.{name}": value.cpu().numpy() for name, value in vars(self).items()}
@@ -106,7 +108,7 @@ def measure_residuals(prior: Prior, counts: csr_matrix, cells: np.ndarray, devic
     def sums(rows: np.ndarray) -> Tensor:
         means, (excess, bursts) = prior(rows), torch.zeros(2, counts.shape[1], device=device)
         positions, genes, values = _entries(counts[rows], device)
-        expected = means.take(positions)
+        expected = means.view(-1).gather(0, positions)
         # Bursts have their own term in the odds, and would otherwise make their gene look dispersed in every cell.
         ordinary = 1 / (1 + _surprise(expected, values) / 10)
         excess.index_add_(0, genes, ordinary * values * ((values - 1).clamp(min=0) - 2 * expected) / (1 + expected))
@@ -133,7 +135,7 @@ def tune_posterior(prior: Prior, sample: TrainingCells, runtime: Runtime) -> tup
     def loss(step: int) -> Tensor:
         batch = torch.tensor(rng.integers(len(genes), size=TUNING_BATCH), device=device)
         means, counts, held_out, exposure, weights = table.index_select(0, batch).T.contiguous()
-        posterior = Posterior.of(Trust(*logs.exp()), residuals.index_select(1, genes.take(batch)))
+        posterior = Posterior.of(Trust(*logs.exp()), residuals.index_select(1, genes.gather(0, batch)))
         means = means * posterior.levels
         odds = posterior.odds(means, counts)
         rates = (means + odds * counts) / (1 + odds)

@@ -15,6 +15,10 @@ def _from_format_1(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> C
     header = {name: document.pop(name) for name in ("kind", "method", "settings", "seed")}
     if header["kind"] == "annotator":
         arrays = {f"method.{name}": array for name, array in arrays.items()}
+    else:
+        document |= {"remove_ambient": False, "unaligned": []}
+        # The gain over the pooled profile was not measured.
+        arrays["gene_evidence"] = np.pad(arrays["gene_evidence"], [(0, 0), (0, 1)], constant_values=np.nan)
     return header | {"state": document}, arrays
 
 

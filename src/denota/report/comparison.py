@@ -1,9 +1,12 @@
 """The figures and the page of `compare`."""
 
+from itertools import combinations, cycle
+
 import numpy as np
 import pandas as pd
 
 from denota.analysis.compare.agreement import CLUSTERINGS, overlap
+from denota.analysis.compare.markers import LEADING_MARKERS
 from denota.analysis.compare.results import MATRICES, SIGNIFICANT, Comparison
 from denota.analysis.layouts import LAYOUTS, check_layout, lay_out, sample_keeping_rare
 from denota.errors import DenotaError, listing
@@ -12,13 +15,17 @@ from denota.report.charts import Bars, DotPlot, Heatmap, Lines, Scatter
 from denota.report.maps import CellMap, Panel, drawn_cells
 from denota.report.page import Page, Table, counted
 from denota.report.plot import Plot
-from denota.report.style import MOST_GROUPS, colours_of, in_order
+from denota.report.style import MOST_GROUPS, PALETTE, colours_of, in_order
 
 MAP_CELLS = 2000
 """Fewer than on other maps, as there are two layouts to compute."""
 MOST_MAPS = 6
 MOST_POINTS = 5000
 DOT_PLOT_GENES = 60
+MOST_PAIRS = 6
+TABLE_ROWS = 3000
+FLAG = " †"
+FLAG_MEANS = " † Held-out molecules do not support this gene's denoised values: trust only the observed ones."
 TITLES = dict(
     zip(CLUSTERINGS, ["Original", "Denoised", "Original, equal number", "Denoised, equal number"], strict=True)
 )
@@ -37,29 +44,105 @@ def places(comparison: Comparison, layout: str, seed: int) -> pd.DataFrame:
     return table
 
 
+def cluster_colours(comparison: Comparison) -> dict[str, str]:
+    """Of the original and the denoised clusters. Two that are each other's best match share a colour."""
+    colours = colours_of(comparison.cells["original"])
+    matches = comparison.matches[comparison.matches["clustering"] == "denoised"]
+    best = matches.sort_values("jaccard", ascending=False, kind="stable").drop_duplicates("match")
+    matched = {match: colours[original] for original, match in zip(best["original"], best["match"], strict=True)}
+    spare = cycle(PALETTE[len(colours) :] or PALETTE)
+    return colours | {name: matched.get(name) or next(spare) for name in in_order(comparison.cells["denoised"])}
+
+
 def before_after(comparison: Comparison, placed: pd.DataFrame, layout: str, color: str | None, name: str = "") -> Plot:
     """The two layouts side by side, each by its own clusters or both by the column `color`."""
     columns = list(dict.fromkeys([*MATRICES, color or "original"]))
     cells = placed.assign(**{column: comparison.cells[column].array[placed.index] for column in columns})
-    named = color is not None and comparison.cells[color].nunique() <= MOST_GROUPS
-    palette = colours_of(comparison.cells[color].dropna()) if named else {}
+    if color is None or color in MATRICES:
+        palette = cluster_colours(comparison)
+    else:
+        palette = (
+            colours_of(comparison.cells[color].dropna()) if comparison.cells[color].nunique() <= MOST_GROUPS else {}
+        )
     panels = [Panel(TITLES[side], color or side, f"x_{side}", f"y_{side}", palette) for side in MATRICES]
     axes = LAYOUTS[layout][0]
     caption = drawn_cells(len(cells), len(comparison.clusters), axes)
     if color is None:
-        caption += " Each side has its own clusters. A cleaner picture is no evidence of a truer one."
+        caption += (
+            " Each side has its own clusters, with numbers of their own, and matched clusters share a colour. A "
+            "cleaner picture is no evidence of a truer one."
+        )
     title = f"Cells by {color or 'cluster'}, before and after"
     return Plot(name, title, caption, cells, CellMap(cells, panels, axes))
 
 
+def _gene(comparison: Comparison, gene: str) -> tuple[str, pd.DataFrame]:
+    """Its name, flagged if need be, and its log values in the analysed cells."""
+    rows = comparison.genes[comparison.genes["gene"] == gene]
+    if rows.empty:
+        raise DenotaError(
+            f"This comparison holds no values of {gene!r}. Pass it in `genes=` of denota.compare. "
+            f"It holds: {listing(comparison.genes['gene'].unique(), 12)}."
+        )
+    return _flagged(rows.head(1)).iloc[0], np.log1p(rows[list(MATRICES)].reset_index(drop=True))
+
+
+def _flagged(table: pd.DataFrame) -> pd.Series:
+    names = table["gene"].astype(str)
+    return names.where(table["denoised_supported"], names + FLAG) if "denoised_supported" in table else names
+
+
+def _heading(name: str, side: str) -> str:
+    """It says the flag in words, since a figure can travel without its caption."""
+    gene = name.removesuffix(FLAG)
+    return (
+        f"{gene}, observed"
+        if side == "original"
+        else f"{gene}, denoised" + (" (not supported)" if gene != name else "")
+    )
+
+
+def _on_flags(*names: str) -> str:
+    return FLAG_MEANS if any(name.endswith(FLAG) for name in names) else ""
+
+
+def gene_map(comparison: Comparison, placed: pd.DataFrame, layout: str, gene: str, name: str = "") -> Plot:
+    """A gene as observed and as denoised, both on the denoised cells' layout."""
+    title, values = _gene(comparison, gene)
+    cells = placed[["barcode", "x_denoised", "y_denoised"]].join(values)
+    panels = [Panel(_heading(title, side), side, "x_denoised", "y_denoised") for side in MATRICES]
+    axes = LAYOUTS[layout][0]
+    caption = f"{drawn_cells(len(cells), len(comparison.clusters), axes)} Colour is log(1 + counts in 10,000)."
+    return Plot(
+        name, f"{title}, observed and denoised", caption + _on_flags(title), cells, CellMap(cells, panels, axes)
+    )
+
+
+def gene_pair(comparison: Comparison, first: str, second: str, name: str = "") -> Plot:
+    """One gene against another, as observed and as denoised."""
+    (x, along), (y, up) = _gene(comparison, first), _gene(comparison, second)
+    table, panels = comparison.cells[[]].reset_index(), []
+    for side in MATRICES:
+        panels.append((_heading(x, side), _heading(y, side)))
+        table[_heading(x, side)], table[_heading(y, side)] = along[side], up[side]
+    with np.errstate(invalid="ignore"):  # a gene that no cell has
+        before, after = (along[side].corr(up[side]) for side in MATRICES)
+    caption = (
+        f"A point for each cell, in log(1 + counts in 10,000). The correlation is {before:.2f} as observed and "
+        f"{after:.2f} as denoised. Denoising raises correlations, also between genes that only share a cell type."
+    )
+    points = table.sample(min(len(table), MOST_POINTS), random_state=0)
+    return Plot(name, f"{y} against {x}", caption + _on_flags(x, y), table, Scatter(points, panels))
+
+
 def cluster_overlap(comparison: Comparison) -> Plot:
-    """The cells that original and denoised clusters share, at an equal number of clusters."""
-    shared = overlap(comparison.cells, "denoised_equal")
+    """The cells that original and denoised clusters share."""
+    shared = overlap(comparison.cells, "denoised")
     largest = shared.iloc[:MOST_GROUPS, :MOST_GROUPS]
     # Each denoised cluster goes under the original one that gives it most cells, so that agreement is a diagonal.
     ordered = largest.iloc[:, np.argsort(largest.to_numpy().argmax(axis=0), kind="stable")]
     chart = Heatmap(ordered.rename_axis(index="Original cluster", columns="Denoised cluster"), "Share of the row")
-    caption = "The cells that each pair of clusters shares, at an equal number of clusters."
+    caption = "The cells that each pair of clusters shares. The numbers are those on the map."
     return Plot("cluster_overlap", "Matched clusters", caption, shared.stack().rename("cells").reset_index(), chart)
 
 
@@ -102,7 +185,10 @@ def effects(comparison: Comparison, grouping: str | None = None) -> Plot:
         raise DenotaError("The observed counts support no marker, so there are no effects to draw.")
     points = markers.sample(min(len(markers), MOST_POINTS), random_state=0)
     x, y = "Log2 fold change, observed", "Log2 fold change, denoised"
-    kinds = points["status"].cat.rename_categories(["Kept", "Lost", "Only after denoising"]).array
+    kinds = points["status"].cat.rename_categories(["Kept", "Lost", "Only after denoising"]).array.copy()
+    if not points.get("denoised_supported", pd.Series(True)).all():
+        kinds = kinds.add_categories(doubtful := "Denoised values not supported")
+        kinds[~points["denoised_supported"].to_numpy()] = doubtful
     chart = Scatter(points.rename(columns={"effect_before": x, "effect_after": y}), [(x, y)], kinds)
     caption = f"A point for each {_kind(comparison)} of each group. Below the line, denoising has weakened the marker."
     if len(points) < len(markers):
@@ -110,20 +196,34 @@ def effects(comparison: Comparison, grouping: str | None = None) -> Plot:
     return Plot("effects", "Markers before and after", caption, markers, chart)
 
 
-def markers(comparison: Comparison, grouping: str | None = None) -> Plot:
-    """The leading markers in every group, as observed and as denoised."""
+def markers(comparison: Comparison, grouping: str | None = None, group: str | None = None) -> Plot:
+    """The leading markers of every group, or of one `group`, as observed and as denoised."""
+    if group is not None and grouping is None:
+        grouping = next(iter(comparison.markers["grouping"][comparison.markers["group"] == str(group)]), None)
     found, table = _of(comparison.markers, comparison, grouping), _of(comparison.expression, comparison, grouping)
     if found.empty:
         raise DenotaError("No gene passed the filters, so there are no markers to draw.")
+    if group is not None:
+        if not (own := found["group"] == str(group)).any():
+            raise DenotaError(
+                f"There are no markers of {group!r}. There are of: {listing(found['group'].unique(), 30)}."
+            )
+        found = found[own]
     groups = in_order(pd.concat([found["group"], table["group"]]).unique()[:MOST_GROUPS])
-    leading = found.groupby("group").head(min(4, max(1, DOT_PLOT_GENES // len(groups))))
-    genes = pd.Index([gene for group in groups for gene in leading["gene"][leading["group"] == group]]).unique()
+    each = LEADING_MARKERS if group is not None else min(4, max(1, DOT_PLOT_GENES // len(groups)))
+    leading = found.groupby("group").head(each)
+    genes = pd.Index([gene for name in groups for gene in leading["gene"][leading["group"] == name]]).unique()
     chosen = table[table["gene"].isin(genes) & table["group"].isin(groups)]
     chosen = chosen.iloc[np.argsort(genes.get_indexer(chosen["gene"]), kind="stable")]
     highest = chosen.groupby("gene")[list(MATRICES)].transform("max").max(axis=1)
     dots = pd.concat([chosen.assign(panel=TITLES[side], level=chosen[side] / highest) for side in MATRICES])
+    dots["gene"] = dots["gene"].map(dict(zip(leading["gene"], _flagged(leading), strict=True)))
     caption = "Colour is mean expression as a share of the gene's highest. Sizes are always those observed."
-    return Plot("markers", "Leading markers", caption, table, DotPlot(dots, groups, "Relative mean"))
+    caption += _on_flags(*dots["gene"].unique())
+    name, title = "markers", "Leading markers"
+    if grouping == "denoised" and comparison.groupby is None:
+        name, title = "markers_denoised", "Leading markers of the denoised clusters"
+    return Plot(name, title, caption, table, DotPlot(dots, groups, "Relative mean"))
 
 
 def _kind(comparison: Comparison) -> str:
@@ -133,24 +233,47 @@ def _kind(comparison: Comparison) -> str:
 def _marker_tables(comparison: Comparison) -> list[Table]:
     found = comparison.supported
     tally = pd.crosstab(found["grouping"], found["status"], dropna=False).rename_axis(columns=None)
-    best = _of(comparison.markers, comparison, None).groupby("group").head(3).drop(columns="grouping")
+    each = max(3, TABLE_ROWS // max(len(found[["grouping", "group"]].drop_duplicates()), 1))
+    first = found.groupby(["grouping", "group"], observed=True).head(each)
+    caption = (
+        f"Search for a group or a gene. Up to {each:,} of each group, with their log2 fold changes before and after "
+        "denoising. All are in markers.csv."
+    )
     return [
         Table("Markers by effect", f"What became of each {_kind(comparison)}.", tally.reset_index()),
-        Table("Each group's first markers", "All are in markers.csv.", best),
+        Table("Each group's markers", caption, first),
+    ]
+
+
+def _gene_figures(comparison: Comparison, placed: pd.DataFrame, layout: str) -> list[Plot]:
+    genes = list(comparison.genes["gene"].unique())
+    # Neighbours in the list first, so that a user can choose the pairs.
+    pairs = sorted(combinations(range(len(genes)), 2), key=lambda pair: pair[1] - pair[0])[:MOST_PAIRS]
+    return [
+        *(gene_map(comparison, placed, layout, gene, f"gene_{number}") for number, gene in enumerate(genes, 1)),
+        *(gene_pair(comparison, genes[x], genes[y], f"genes_{x + 1}_{y + 1}") for x, y in pairs),
     ]
 
 
 def page(comparison: Comparison, seed: int) -> Page:
     parts: list[Plot | Table] = []
-    layouts = list(comparison.layouts["layout"].unique()) or ["tsne"]
+    layouts = list(comparison.layouts["layout"].unique()) or ["umap"]
     placed = {layout: places(comparison, layout, seed) for layout in layouts}
     views = [(number, color, layout) for number, color in enumerate([None, *comparison.color]) for layout in layouts]
     for number, color, layout in views[:MOST_MAPS]:
         name = f"{layout}_color_{number}" if number else f"{layout}_clusters"
         parts.append(before_after(comparison, placed[layout], layout, color, name))
-    parts += [agreement(comparison), cluster_overlap(comparison)]
+    parts += _gene_figures(comparison, placed[layouts[0]], layouts[0])
+    matches = comparison.matches[comparison.matches["clustering"] == "denoised"].drop(columns="clustering")
+    caption = "For each original cluster, the denoised one most like it, and the cells that they share."
+    parts += [
+        agreement(comparison),
+        cluster_overlap(comparison),
+        Table("Best matches", caption, matches, locates="original"),
+    ]
     if len(_of(comparison.supported, comparison, None)):
-        parts += [effects(comparison), markers(comparison), *_marker_tables(comparison)]
+        groupings = comparison.supported["grouping"].unique()
+        parts += [effects(comparison), *(markers(comparison, name) for name in groupings), *_marker_tables(comparison)]
     first = comparison.components[comparison.components["component"] <= 5]
     parts += [components(comparison), Table("Genes of the first components", "By their loadings.", first)]
     if (evidence := comparison.evidence) is not None:

@@ -31,8 +31,21 @@ def gain(evidence: Evidence) -> Plot:
     return Plot("held_out_gain", "Held-out molecules", caption, table, chart)
 
 
+def on_support(evidence: Evidence) -> str:
+    seen = (evidence.genes["held_out"] > 0).sum()
+    return (
+        f"Held-out molecules support the denoised values of {evidence.supported.sum():,} of the "
+        f"{counted(seen, 'gene')} that had any. The others are too rare to check, or vary no more than by chance."
+    )
+
+
+def _gene_table(evidence: Evidence) -> pd.DataFrame:
+    genes = evidence.genes.assign(supported=evidence.supported.to_numpy())
+    return genes.rename_axis("gene").reset_index().fillna({"held_out": 0}).astype({"held_out": int})
+
+
 def _telling_genes(evidence: Evidence) -> pd.DataFrame:
-    genes = evidence.genes.rename_axis("gene").reset_index().fillna({"held_out": 0}).astype({"held_out": int})
+    genes = _gene_table(evidence)
     return genes[genes["held_out"] >= min(FEWEST_MOLECULES, max(genes["held_out"].max(), 1))]
 
 
@@ -45,13 +58,14 @@ def gene_gains(evidence: Evidence) -> Plot:
     }
     telling = _telling_genes(evidence)
     genes = telling.sample(min(len(telling), MOST_GENES), random_state=0)
+    kinds = pd.Categorical.from_codes(1 - genes["supported"].astype(int), ["Supported", "Not supported"])
     molecules, *gains = titles.values()
-    chart = Scatter(genes.rename(columns=titles), [(molecules, y) for y in gains], against_zero=True)
+    chart = Scatter(genes.rename(columns=titles), [(molecules, y) for y in gains], kinds, against_zero=True)
     caption = (
         f"{len(genes):,} of the {counted(len(telling), 'gene')} with enough held-out molecules to judge. Above the "
-        "line, denoising helps."
+        f"line, denoising helps. {on_support(evidence)}"
     )
-    return Plot("gene_gains", "Gain for each gene", caption, evidence.genes.rename_axis("gene").reset_index(), chart)
+    return Plot("gene_gains", "Gain for each gene", caption, _gene_table(evidence), chart)
 
 
 def training_curves(evidence: Evidence) -> Plot:
@@ -64,19 +78,20 @@ def page(evidence: Evidence, method: str) -> Page:
     genes = _telling_genes(evidence)
     # Ranked by the gain alone, the lists would hold only the genes whose gain is least certain.
     weight = genes["gain_over_no_structure"] * np.sqrt(genes["held_out"])
-    best, worst = weight[weight > 0].nlargest(10).index, weight[weight < 0].nsmallest(10).index
+    supported, worst = genes["supported"], weight[weight < 0].nsmallest(10).index
+    caption = "Clearest first. Gains are in bits a held-out molecule. Any gene that is not supported needs care."
     parts: list[Plot | Table] = [
         gain(evidence),
         gene_gains(evidence),
-        Table("Genes that gain most clearly", "In bits for each held-out molecule.", genes.loc[best]),
+        Table("Genes that gain", caption, genes.loc[weight[supported].sort_values(ascending=False).index]),
         Table("Genes that lose most clearly", "With few held-out molecules, a loss can be chance.", genes.loc[worst]),
     ]
     if len(evidence.curves):
         parts.append(training_curves(evidence))
     methods = (
-        f"Counts were denoised by the method '{method}'. The result was judged on "
-        f"{counted(evidence.molecules, 'molecule')} of {counted(evidence.cells, 'cell')} that neither training nor "
-        "tuning saw, against neighbour averaging and against a model in which cells share only their pooled profile."
+        f"Counts were denoised by the method '{method}'. The result was judged by molecular cross-validation (Batson "
+        f"et al. 2019) on {counted(evidence.molecules, 'molecule')} of {counted(evidence.cells, 'cell')} that neither "
+        "training nor tuning saw, against neighbour averaging and against a model in which cells share no structure."
     )
-    finding, _, support = evidence.verdict.partition(". ")
-    return Page("Denoising", [f"{finding.rstrip('.')}.", support], parts, methods)
+    finding = evidence.verdict.removesuffix(evidence.scores).strip()
+    return Page("Denoising", [finding, evidence.scores, on_support(evidence)], parts, methods)

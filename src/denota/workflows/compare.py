@@ -9,10 +9,13 @@ from denota.analysis.compare import pipeline as analysis
 from denota.errors import DenotaWarning
 from denota.io.output.tables import write_table
 from denota.io.reading import open_cells
+from denota.io.sheet import sheet_files
 from denota.options import ReadOptions
 from denota.workflows.run import Run
 
-TABLES = ("clusters", "markers", "matches", "agreement", "components", "variable_genes", "layouts")
+TABLES = ("clusters", "markers", "matches", "agreement", "components", "variable_genes")
+ASKED_FOR = ("layouts", "genes")
+"""Tables that are written only if they have rows."""
 
 
 def compare(
@@ -27,20 +30,21 @@ def compare(
 ) -> None:
     """`choices` are the further keywords of `denota.compare`."""
     settings = choices | asdict(reading or ReadOptions())
-    run = Run("compare", output, [data], settings, seed, force, names=[f"{name}.csv" for name in TABLES])
+    inputs = [data, *sheet_files(choices.get("sheet"))]
+    run = Run("compare", output, inputs, settings, seed, force, names=[f"{name}.csv" for name in (*TABLES, *ASKED_FOR)])
     with run.writing() as folder:
         with warnings.catch_warnings(action="ignore", category=DenotaWarning):
             comparison = analysis.compare(open_cells(data, reading), seed=seed, progress=True, **choices)
         run.decide(comparison.decisions)
         run.warn(comparison.warnings)
-        for name in TABLES:
-            if name != "layouts" or len(comparison.layouts):
+        for name in (*TABLES, *ASKED_FOR):
+            if name in TABLES or len(getattr(comparison, name)):
                 write_table(getattr(comparison, name), folder / f"{name}.csv", index=name == "clusters")
         run.results |= {"verdict": " ".join(comparison.verdict), "agreement": comparison.agreement.to_dict("records")}
         if comparison.evidence is not None:
             run.results["evidence"] = comparison.evidence.summary()
-    print("\n".join(comparison.verdict))
-    if report:
-        from denota.report.comparison import page
+        if report:
+            from denota.report.comparison import page
 
-        run.report(page(comparison, seed))
+            run.report(lambda: page(comparison, seed))
+    print("\n".join(comparison.verdict))

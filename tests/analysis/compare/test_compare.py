@@ -1,4 +1,6 @@
 import json
+import re
+from dataclasses import replace
 
 import anndata
 import numpy as np
@@ -10,8 +12,11 @@ from simulated import simulate
 from sklearn.metrics import adjusted_rand_score
 
 import denota
+from denota.analysis.compare.components import variable_genes
 from denota.analysis.graph import merged, nearest
 from denota.analysis.layouts import leading_components
+from denota.cells.arithmetic import scaled
+from denota.denoising.evidence.results import Evidence
 
 
 def smoothed(adata):
@@ -110,11 +115,52 @@ def test_filters(adata):
     assert "no structure" not in denota.compare(cells, min_effect=50).verdict[0]
 
 
-def test_a_column_of_scanpy_clusters_is_tested_as_clusters():
-    cells = smoothed(simulate(400, types=1))
-    cells.obs["leiden"] = cells.obs["given"] = denota.compare(cells, components=3).clusters["original"]
-    assert significant(denota.compare(cells, groupby="leiden", min_effect=0)).empty
-    assert len(significant(denota.compare(cells, groupby="given", min_effect=0))) > 0
+def test_clusters_of_noise_have_no_markers_under_any_name():
+    cells = smoothed(simulate(400, types=1, batches=1))
+    cells.obs["condition"] = denota.compare(cells, components=3).clusters["original"]
+    assert denota.compare(cells, groupby="condition").differences == 0
+
+
+def test_a_given_group_is_tested_with_full_power_where_clusters_could_not_show_it():
+    cells = smoothed(simulate(400, types=1, batches=1))
+    cells.obs["leiden"], counts = np.arange(400) < 200, cells.X.toarray()
+    counts[:200, 7] = np.random.default_rng(0).binomial(counts[:200, 7].astype(int), 0.6)
+    cells.X = csr_matrix(counts)
+    assert set(significant(denota.compare(cells, groupby="leiden", min_effect=0.3))["gene"]) == {"GEN7X"}
+
+
+def test_donors_are_the_replicates_without_being_named():
+    cells, rng = simulate(480, types=1, batches=8), np.random.default_rng(0)
+    donors = cells.obs["batch"].cat.codes.to_numpy()
+    cells.X = csr_matrix(rng.binomial(cells.X.toarray().astype(int), rng.uniform(0.3, 1, (8, 300))[donors]), dtype="f")
+    sheet = pd.DataFrame({"batch": [f"donor{code}" for code in range(8)], "arm": list("abababab")})
+    found = denota.compare(smoothed(cells), groupby="arm", sheet=sheet)
+    assert found.differences == 0 and found.labels is None
+    assert denota.compare(cells, groupby="arm", sheet=sheet, sample=False).differences > 10
+
+
+def test_a_cluster_number_belongs_to_one_clustering(by_type):
+    numbers = [set(by_type.clusters[name]) for name in ("original", "denoised", "original_equal", "denoised_equal")]
+    assert len(set.union(*numbers)) == sum(map(len, numbers))
+
+
+@pytest.mark.parametrize("after", [0.2, 0.5, 0.9])
+@pytest.mark.parametrize("bits", [0.0, 0.4])
+def test_only_the_first_sentence_judges(by_type, after, bits):
+    evidence = Evidence(bits, 0, 0, 0.001, 0.001, 100, 1000, False, pd.DataFrame(), pd.DataFrame())
+    agreement = by_type.agreement.assign(ari=np.where(by_type.agreement["clustering"] == "denoised_equal", after, 0.5))
+    first, *figures = replace(by_type, evidence=evidence, agreement=agreement).verdict
+    assert ("worse" in first) == (after < 0.5)
+    assert ("improves" in first) == (after > 0.5 or (after == 0.5 and bits > 0))
+    assert not re.search("help|worse|improve", " ".join(figures))
+
+
+def test_variable_genes_are_scanpys():
+    scanpy = pytest.importorskip("scanpy")
+    normalised = scaled(simulate(200, genes=3000).X, 1e4)
+    cells = anndata.AnnData(normalised.log1p())
+    scanpy.pp.highly_variable_genes(cells, n_top_genes=2000)
+    assert cells.var["highly_variable"].to_numpy()[variable_genes(normalised)].mean() > 0.995
 
 
 def test_read_counts_give_p_values_only_for_given_groups():
@@ -166,6 +212,8 @@ def test_awkward_input(adata):
         ({"min_pct": 50}, "from 0 to 1"),
         ({"resolution": 0}, "`resolution=`"),
         ({"max_cells": 3}, "`max_cells=`"),
+        ({"genes": "CD3E"}, "has no 'CD3E'"),
+        ({"cluster_on": "genes"}, "`cluster_on=`"),
         ({"layout": "phate"}, "no layout"),
         ({"layer": "denoised"}, "observed counts"),
         ({"groupby": ["cell_type"]}, "one column"),
@@ -227,6 +275,23 @@ def denoised():
     adata = simulate(depth=400)
     denota.denoise(adata, key_added="dn")
     return adata
+
+
+def test_the_denoised_side_is_the_embedding_or_on_request_its_components(denoised):
+    assert_allclose(denota.compare(denoised, key="dn").scores["denoised"], denoised.obsm["X_dn"])
+    scores = denota.compare(denoised, key="dn", cluster_on="components", components=5).scores["denoised"]
+    logs = np.log1p(
+        denoised.layers["dn"] / denoised.layers["dn"].sum(1, keepdims=True) * np.median(denoised.X.sum(1).A1)
+    )
+    assert_allclose(abs(scores[:, :3]), abs(leading_components(logs, 3)), atol=0.02)
+
+
+def test_chosen_genes_come_observed_and_denoised_with_their_flag(denoised):
+    with pytest.warns(denota.DenotaWarning, match="do not support the denoised values of 'GEN200X'"):
+        genes = denota.compare(denoised, key="dn", genes=["GEN200X", "GEN3X"]).genes.set_index("gene")
+    for name, matrix in {"original": denoised.X.toarray(), "denoised": denoised.layers["dn"]}.items():
+        assert_allclose(genes.loc["GEN3X", name], 1e4 * matrix[:, 3] / matrix.sum(axis=1), rtol=1e-3)
+    assert genes.loc["GEN3X", "denoised_supported"].all() and not genes.loc["GEN200X", "denoised_supported"].any()
 
 
 @pytest.mark.parametrize("change", [lambda values: values, np.log1p])

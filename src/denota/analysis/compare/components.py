@@ -1,37 +1,35 @@
-"""Variable genes and principal components, as scanpy finds them, in a form that can place further cells."""
+"""Variable genes and principal components, by scanpy's recipe, in a form that can place further cells."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-import scanpy
 from scipy.sparse import csr_matrix
+from sklearn.decomposition import PCA
 
-from denota.analysis.graph import nearest
+from denota.cells.arithmetic import gene_moments
 
 Values: TypeAlias = csr_matrix | np.ndarray
 """Cells by genes: sparse as observed, dense as denoised."""
 
-VARIABLE_GENES = 2000
-SELECTION_CELLS = 4000
-"""Variable genes are chosen on at most this many cells, because scanpy makes copies of them."""
+VARIABLE_GENES, MEAN_BINS = 2000, 20
 DEPTH = 10_000
 """The total of a normalised cell."""
 
 
-def logged(values: Values) -> Values:
-    return values.log1p() if isinstance(values, csr_matrix) else np.log1p(values)
+def variable_genes(normalised: csr_matrix) -> np.ndarray:
+    return most_dispersed(*gene_moments(normalised))
 
 
-def variable_genes(normalised: Values) -> np.ndarray:
-    """The positions of the genes that vary most for their mean."""
-    if normalised.shape[1] <= VARIABLE_GENES:
-        return np.arange(normalised.shape[1])
-    rows = np.linspace(0, normalised.shape[0] - 1, min(normalised.shape[0], SELECTION_CELLS)).round().astype(int)
-    cells = scanpy.AnnData(logged(normalised[rows]))
-    scanpy.pp.highly_variable_genes(cells, n_top_genes=VARIABLE_GENES)
-    return np.flatnonzero(cells.var["highly_variable"])
+def most_dispersed(means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """The positions of the genes that vary most for their mean: scanpy's default, which needs the matrix in memory."""
+    if len(means) <= VARIABLE_GENES:
+        return np.arange(len(means))
+    dispersions = pd.Series(np.log(np.where(spreads > 0, spreads**2, np.nan) / np.maximum(means, 1e-12)))
+    bins = dispersions.groupby(pd.cut(np.log1p(means), MEAN_BINS, labels=False))
+    scores = ((dispersions - bins.transform("mean")) / bins.transform("std")).mask(bins.transform("size") == 1, 1)
+    return np.sort(np.argsort(-scores.fillna(-np.inf).to_numpy(), kind="stable")[:VARIABLE_GENES])
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +44,9 @@ class Components:
     scores: np.ndarray
     """(cells, components), of the cells that they were found on."""
 
-    def nearest_cells(self, normalised: Values, count: int = 15) -> np.ndarray:
-        """For each further cell, the nearest of those that the components were found on."""
-        centred = _dense_logs(normalised, self.genes, self.depth) - self.centre
-        return nearest(self.scores, count, centred @ self.loadings)[1]
+    def project(self, normalised: Values) -> np.ndarray:
+        """The scores of further cells, given over `genes`."""
+        return (dense_logs(normalised, self.depth) - self.centre) @ self.loadings
 
     def table(self, names: pd.Index, top: int = 5) -> pd.DataFrame:
         order = names.to_numpy()[self.genes][np.argsort(-self.loadings, axis=0)].astype(str)
@@ -64,18 +61,21 @@ class Components:
 
 
 def find_components(normalised: Values, genes: np.ndarray, depths: np.ndarray, count: int, seed: int) -> Components:
-    """Principal components of log(1 + x) of the `genes`, at the typical one of the cells' `depths`.
+    """Principal components of log(1 + x) of cells given over `genes`, at the typical one of their `depths`.
 
     Genes are not standardised. That would give a rare gene's noise, or the faintest trace that a denoiser left in it,
     the weight of a marker, and hides groups that differ in a few dozen genes.
     """
-    values = _dense_logs(normalised, genes, depth := typical_depth(depths))
-    values -= (centre := values.mean(axis=0))
+    values = dense_logs(normalised, depth := typical_depth(depths))
+    scores, pca = principal_components(values, count, seed)
+    return Components(genes, depth, pca.mean_, pca.components_.T, np.nan_to_num(pca.explained_variance_ratio_), scores)
+
+
+def principal_components(values: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, PCA]:
+    pca = PCA(min(count, min(values.shape) - 1), svd_solver="randomized", iterated_power=4, random_state=seed)
     with np.errstate(invalid="ignore"):  # identical cells have no variance to share out
-        _, axes, variance, _ = scanpy.pp.pca(
-            values, min(count, min(values.shape) - 1), svd_solver="randomized", random_state=seed, return_info=True
-        )
-    return Components(genes, depth, centre, axes.T, np.nan_to_num(variance), values @ axes.T)
+        pca.fit(values)
+    return pca.transform(values), pca
 
 
 def typical_depth(depths: np.ndarray) -> float:
@@ -83,6 +83,6 @@ def typical_depth(depths: np.ndarray) -> float:
     return float(np.clip(np.median(depths), 1, DEPTH))
 
 
-def _dense_logs(normalised: Values, genes: np.ndarray, depth: float) -> np.ndarray:
-    values = logged(normalised[:, genes] * np.float32(depth / DEPTH))
-    return values.toarray() if isinstance(values, csr_matrix) else values
+def dense_logs(normalised: Values, depth: float) -> np.ndarray:
+    values = normalised * np.float32(depth / DEPTH)
+    return values.log1p().toarray() if isinstance(values, csr_matrix) else np.log1p(values, out=values)

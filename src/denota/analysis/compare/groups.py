@@ -1,6 +1,5 @@
 """The groups that `compare` was asked about, and the test that their design calls for."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,16 +9,25 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.analysis.compare.markers import Grouping
-from denota.analysis.compare.significance import cell_test, cross_fitted_test, share_beyond_depth
+from denota.analysis.compare.significance import (
+    LEAST_CLUSTER_FIT,
+    cell_test,
+    cluster_fit,
+    cross_fitted_test,
+    share_beyond_depth,
+)
+from denota.analysis.linear_models import adjusted
 from denota.analysis.pseudobulk import FEWEST_CELLS, FEWEST_SAMPLES, pseudobulk_test
 from denota.cells.cells import Cells
 from denota.cells.groups import as_text
-from denota.denoising.split import are_umis
+from denota.cells.samples import find_samples
+from denota.denoising.inputs.cell_calling import Batch
+from denota.denoising.inputs.split import are_umis
 from denota.errors import DenotaError, listing
 
 MOST_GROUPS = 500
-# The names that scanpy, Seurat and clusters.csv give to their clusters.
-CLUSTER_COLUMN = re.compile(r"leiden|louvain|seurat_clusters|_snn_res\.|^(original|denoised)(_equal)?$", re.IGNORECASE)
+FEWEST_PAIRS = 3
+"""Samples that each hold several groups are the replicates only if there are this many, or if they were named."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +39,19 @@ class GroupDesign:
     """For each cell. Missing for a cell that takes no part."""
     sample: str | None
     samples: pd.Categorical | None
+    decisions: tuple[str, ...] = ()
+    are_clusters: bool = True
+    """Whether the groups may themselves have been found from the counts."""
 
     @classmethod
-    def read(cls, cells: Cells, groupby: str | None, groups: Sequence[str] | None, sample: str | None) -> Self:
-        samples = None if sample is None else cells.column(sample, "sample")
+    def read(cls, cells: Cells, groupby: str | None, groups: Sequence[str] | None, sample: Batch) -> Self:
+        """The markers of clusters describe these cells, so samples are looked for only where groups are given."""
+        found = find_samples(cells, False if groupby is None and sample is None else sample)
+        samples = None if found.column is None else cells.column(found.column, "sample")
         if groupby is None:
             if groups is not None:
                 raise DenotaError("`groups=` names two values of a column. Pass that column as `groupby=`.")
-            return cls(None, None, sample, samples)
+            return cls(None, None, found.column, samples)
         values = cells.column(groupby, "groupby")
         if groups is not None:
             names = [as_text(group) for group in ([groups] if isinstance(groups, str) else groups)]
@@ -52,27 +65,39 @@ class GroupDesign:
             raise DenotaError(
                 f"`groupby=` needs 2 to {MOST_GROUPS} groups, and {groupby!r} has {len(values.categories):,} values."
             )
-        return cls(groupby, values, sample, samples)
+        design = cls(groupby, values, found.column, samples, found.decisions)
+        if sample is None and len(found) < FEWEST_PAIRS and not design.are_whole_samples:
+            return cls(groupby, values, None, None)
+        return design
 
     def at(self, rows: np.ndarray) -> Self:
         groups, samples = (None if values is None else values[rows] for values in (self.groups, self.samples))
         return replace(self, groups=groups, samples=samples)
 
     @property
-    def are_clusters(self) -> bool:
-        """Whether the groups were themselves found from the counts."""
-        return self.groupby is None or bool(CLUSTER_COLUMN.search(self.groupby))
+    def are_whole_samples(self) -> bool:
+        """Whether all the cells of a sample are in one group, as with a treatment given to donors."""
+        if self.groups is None or self.samples is None:
+            return False
+        pairs = pd.DataFrame({"sample": self.samples, "group": self.groups}).dropna().drop_duplicates()
+        return pairs["sample"].is_unique
 
-    @property
-    def decisions(self) -> list[str]:
-        lines = []
-        if self.groupby is not None and self.are_clusters:
-            lines.append(f"By its name, {self.groupby!r} holds clusters of these counts, so it is tested as such.")
-        if not self.are_clusters and self.sample is None:
+    def judged(self, counts: csr_matrix, seed: int) -> Self:
+        """Knowing whether given groups may be clusters. The counts decide that, since a column can have any name."""
+        if self.groups is None:
+            return self
+        contrasts, lines = Grouping.of("", self.groups).contrasts, []
+        testable = contrasts.size > 0 and not self.are_whole_samples
+        if are_clusters := testable and cluster_fit(counts, contrasts, seed) >= LEAST_CLUSTER_FIT:
+            lines.append(
+                f"The groups of {self.groupby!r} follow the main differences between these cells, and so are tested as "
+                "clusters are."
+            )
+        if self.sample is None:
             lines.append(
                 "Cells are taken as the replicates. If the groups are conditions, name the samples with `sample=`."
             )
-        return lines
+        return replace(self, are_clusters=are_clusters, decisions=(*self.decisions, *lines))
 
     def groupings(self, clusters: pd.DataFrame) -> list[Grouping]:
         if self.groupby is not None:
@@ -87,28 +112,34 @@ class GroupDesign:
         )
         if self.are_clusters:
             text += (
-                ". As the groups are clusters of the same counts, each gene was also tested against the cells' "
+                ". As the groups may be clusters of the same counts, each gene was also tested against the cells' "
                 "principal components in other genes, and the larger p-value kept"
             )
-        return f"P-values come from observed counts, by {text}. They are adjusted by Benjamini and Hochberg's method."
+        return (
+            f"P-values come from observed counts, by {text}. They are adjusted for the false discovery rate "
+            "(Benjamini and Hochberg 1995)."
+        )
 
     def test(
         self, counts: csr_matrix, groupings: Sequence[Grouping], variable: np.ndarray, seed: int
     ) -> tuple[list[np.ndarray], list[str]]:
-        """For each grouping its p-values (genes, groups), NaN where none would be valid; and the warnings."""
+        """For each grouping its adjusted p-values (genes, groups), NaN where none would be valid; and the warnings."""
         contrasts = np.hstack([grouping.contrasts for grouping in groupings])
         names = np.array([group for grouping in groupings for group in grouping.groups])
-        p, warnings = np.full((counts.shape[1], len(names)), np.nan), []
-        if self.are_clusters and not are_umis(counts):
+        p, warnings = np.broadcast_to(np.nan, (counts.shape[1], len(names))), []
+        if self.groupby is None and not are_umis(counts):
             warnings.append(
-                "The values are not UMI counts, so clusters' markers have effects but no p-values. Groups that were "
-                "not found from these counts can be tested, with `groupby=`."
+                "The values are not UMI counts, so clusters' markers have effects but no p-values. To test known "
+                "groups, pass `groupby=`."
             )
         elif len(names):
             p, warnings = self._test_as_given(counts, contrasts, names)
             if self.are_clusters:
-                p = np.maximum(p, cross_fitted_test(counts, contrasts, variable, seed))
-        return np.hsplit(p, np.cumsum([len(grouping.groups) for grouping in groupings])[:-1]), warnings
+                np.maximum(
+                    p, cross_fitted_test(counts, contrasts, variable, seed, given=self.groupby is not None), out=p
+                )
+        parts = np.hsplit(p, np.cumsum([len(grouping.groups) for grouping in groupings])[:-1])
+        return [adjusted(part.ravel()).reshape(part.shape) for part in parts], warnings
 
     def _test_as_given(self, counts: csr_matrix, contrasts: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, list]:
         if self.samples is None:
@@ -119,6 +150,7 @@ class GroupDesign:
             flawed = np.isnan(p).all(axis=0)
             flaw = (
                 f"There are no p-values for {{}}: each side needs {FEWEST_SAMPLES} samples with at least "
-                f"{FEWEST_CELLS} cells."
+                f"{FEWEST_CELLS} cells. `sample='none'` takes cells as the replicates, which lets differences between "
+                "samples pass for effects."
             )
         return p, [flaw.format(listing(pd.unique(names[flawed])))] if flawed.any() else []

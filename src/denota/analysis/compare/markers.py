@@ -1,16 +1,17 @@
 """Each group's markers, with their effects before and after denoising."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
-from scipy.stats import false_discovery_control
 
-from denota.analysis.compare.components import Values
+from denota.analysis.compare.components import DEPTH, Values
 from denota.analysis.compare.results import SIGNIFICANT
+from denota.cells.arithmetic import detected, scaled
+from denota.cells.matrix import spans
 from denota.errors import DenotaError
 
 PSEUDOCOUNT = 0.1
@@ -18,6 +19,9 @@ PSEUDOCOUNT = 0.1
 EXCLUSIVE_PCT = 0.05
 STATUSES = ("kept", "lost", "denoised_only")
 LEADING_MARKERS = 5
+BLOCK_CELLS = 1024
+
+Blocks: TypeAlias = Iterable[tuple[range | slice, Values]]
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,16 @@ class Grouping:
         contrasts = np.where(values.codes[:, None] == codes, 1, -1) * (values.codes[:, None] >= 0)
         return cls(name, list(values.categories[codes]), contrasts.astype(np.int8))
 
-    def means(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
-        """Each gene's mean (genes, groups) inside the group, and in the cells that it is held against."""
-        member = self.contrasts > 0
-        sums, sizes = (values.T @ member.astype(np.float32)).astype(np.float64), member.sum(axis=0)
-        return sums / sizes, (sums.sum(axis=1, keepdims=True) - sums) / (sizes.sum() - sizes)
+
+def _sums(groupings: Sequence[Grouping], blocks: Blocks, genes: int) -> list[np.ndarray]:
+    """For each grouping, the sums (groups, genes) of a matrix that comes in blocks of cells."""
+    members = csr_matrix(np.hstack([grouping.contrasts > 0 for grouping in groupings]), dtype=np.float32)
+    sums = np.zeros((members.shape[1], genes), np.float32)
+    for rows, values in blocks:
+        present = np.unique((member := members[rows]).indices)
+        added = member[:, present].T.tocsr() @ values
+        sums[present] += added.toarray() if isinstance(added, csr_matrix) else added
+    return np.vsplit(sums, np.cumsum([len(grouping.groups) for grouping in groupings])[:-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,65 +88,74 @@ class Markers:
 
 def find_markers(
     groupings: Sequence[Grouping],
-    p_values: Sequence[np.ndarray],
-    observed: csr_matrix,
-    denoised: np.ndarray,
-    genes: pd.Index,
+    adjusted: Sequence[np.ndarray],
+    counts: csr_matrix,
+    denoised: Blocks,
+    genes: pd.DataFrame,
     filters: MarkerFilters,
 ) -> Markers:
-    """`p_values` are genes by groups, for each grouping. Both matrices are for each 10,000 counts."""
-    adjusted = [_adjusted(p) for p in p_values]
-    found = [_markers_of(*each, observed, denoised, genes, filters) for each in zip(groupings, adjusted, strict=True)]
+    """`adjusted` has p-values (genes, groups) for each grouping, and `denoised` blocks for each 10,000 counts.
+
+    `genes` has the column `gene`, and any others that the tables are to carry.
+    """
+    blocks = spans(counts.shape[0], BLOCK_CELLS)
+    matrices: dict[str, Blocks] = {
+        "detected": ((rows, detected(counts[rows])) for rows in blocks),
+        "original": ((rows, scaled(counts[rows], DEPTH)) for rows in blocks),
+        "denoised": denoised,
+    }
+    sums = {name: _sums(groupings, matrix, len(genes)) for name, matrix in matrices.items()}
+    found = [
+        _markers_of(grouping, adjusted[number], {name: own[number] for name, own in sums.items()}, genes, filters)
+        for number, grouping in enumerate(groupings)
+    ]
     table, expression = (pd.concat(tables, ignore_index=True) for tables in zip(*found, strict=True))
     table["grouping"] = pd.Categorical(table["grouping"], [grouping.name for grouping in groupings])
-    every = np.hstack(adjusted)
-    untested = every.size and np.isnan(every).all()
-    return Markers(table, expression, None if untested else int((every < SIGNIFICANT).any(axis=1).sum()))
+    untested = any(p.size for p in adjusted) and all(np.isnan(p).all() for p in adjusted)
+    differing = np.any([(p < SIGNIFICANT).any(axis=1) for p in adjusted], axis=0)
+    return Markers(table, expression, None if untested else int(differing.sum()))
 
 
 def _markers_of(
-    grouping: Grouping,
-    p_adj: np.ndarray,
-    observed: csr_matrix,
-    denoised: np.ndarray,
-    genes: pd.Index,
-    filters: MarkerFilters,
+    grouping: Grouping, p_adj: np.ndarray, sums: dict[str, np.ndarray], genes: pd.DataFrame, filters: MarkerFilters
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    pct_in, pct_out = grouping.means(observed.sign())
-    means = [grouping.means(observed), grouping.means(denoised)]
-    before, after = (np.log2((inside + PSEUDOCOUNT) / (outside + PSEUDOCOUNT)) for inside, outside in means)
-    was, stays = before >= filters.min_effect, after >= filters.min_effect
-    chosen = gene, group = np.nonzero((was | stays) & filters.admit(pct_in, pct_out))
-    groups = pd.Index(grouping.groups)
+    """One group at a time, since hundreds of groups by all genes are large."""
+    sizes, groups = (grouping.contrasts > 0).sum(axis=0), pd.Index(grouping.groups)
+    totals, rows = {name: own.sum(axis=0, dtype=float) for name, own in sums.items()}, [np.empty((0, 7))]
+    for group, size in enumerate(sizes):
+        (pct_in, pct_out), *means = (
+            (own[group] / float(size), np.maximum(totals[name] - own[group], 0) / (sizes.sum() - size))
+            for name, own in sums.items()
+        )
+        before, after = (np.log2((inside + PSEUDOCOUNT) / (outside + PSEUDOCOUNT)) for inside, outside in means)
+        p = np.maximum(p_adj[:, group], before <= 0)
+        gene = np.flatnonzero((np.maximum(before, after) >= filters.min_effect) & filters.admit(pct_in, pct_out))
+        # Significant markers first, and among them those that a reader would pick: large and widely detected.
+        gene = gene[np.lexsort((-(before * pct_in)[gene], ~(p[gene] < SIGNIFICANT)))]
+        figures = (values[gene] for values in (before, after, p, pct_in, pct_out))
+        rows.append(np.column_stack([np.full(len(gene), group), gene, *figures]))
+    codes, gene, before, after, p, pct_in, pct_out = np.vstack(rows).T
+    gene, was, stays = gene.astype(int), before >= filters.min_effect, after >= filters.min_effect
     markers = pd.DataFrame(
         {
             "grouping": grouping.name,
-            "group": groups[group],
-            "gene": genes[gene],
-            "effect_before": before[chosen],
-            "effect_after": after[chosen],
-            "p_adj": np.maximum(p_adj, before <= 0)[chosen],
-            "status": pd.Categorical.from_codes(np.where(was, np.where(stays, 0, 1), 2)[chosen], STATUSES),
-            "pct_in": pct_in[chosen],
-            "pct_out": pct_out[chosen],
-            "exclusive": pct_out[chosen] <= EXCLUSIVE_PCT,
+            "group": groups[codes.astype(int)],
+            "gene": genes["gene"].array[gene],
+            "effect_before": before.round(6),
+            "effect_after": after.round(6),
+            "p_adj": p,
+            "status": pd.Categorical.from_codes(np.where(was, np.where(stays, 0, 1), 2), STATUSES),
+            "pct_in": pct_in.round(6),
+            "pct_out": pct_out.round(6),
+            "exclusive": pct_out <= EXCLUSIVE_PCT,
+            **{name: genes[name].to_numpy()[gene] for name in genes.columns.drop("gene")},
         }
     )
-    markers = markers.round(dict.fromkeys(["effect_before", "effect_after", "pct_in", "pct_out"], 6))
-    # Supported markers first, and among them those that a reader would pick: large in effect and widely detected.
-    order = np.lexsort((-(before * pct_in)[chosen], ~(markers["p_adj"] < SIGNIFICANT), group))
-    markers = markers.iloc[order]
     leading = pd.unique(gene[markers.groupby("group").head(LEADING_MARKERS).index])
-    levels = {"detected": pct_in, "original": means[0][0], "denoised": means[1][0]}
     expression = pd.DataFrame(
-        {name: values[leading].ravel() for name, values in levels.items()},
-        pd.MultiIndex.from_product([[grouping.name], genes[leading], groups], names=["grouping", "gene", "group"]),
+        {name: (own[:, leading].T / sizes).ravel() for name, own in sums.items()},
+        pd.MultiIndex.from_product(
+            [[grouping.name], genes["gene"].array[leading], groups], names=["grouping", "gene", "group"]
+        ),
     )
     return markers, expression.reset_index()
-
-
-def _adjusted(p: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's adjustment, over every gene and group, whether or not it passes the filters."""
-    adjusted, tested = p.copy(), ~np.isnan(p)
-    adjusted[tested] = false_discovery_control(p[tested])
-    return adjusted

@@ -2,29 +2,41 @@
 
 import warnings
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from denota.analysis.compare.agreement import CLUSTERINGS, agreement, matches
-from denota.analysis.compare.clustering import FEWEST_CELLS, AnalysedCells, Clustering, ClusteringSettings
-from denota.analysis.compare.components import DEPTH
+from denota.analysis.compare.clustering import (
+    FEWEST_CELLS,
+    AnalysedCells,
+    ClusteringSettings,
+    Spaces,
+    find_clusters,
+    of_every_cell,
+)
 from denota.analysis.compare.denoised import find_denoised
 from denota.analysis.compare.groups import GroupDesign
 from denota.analysis.compare.markers import MarkerFilters, find_markers
 from denota.analysis.compare.results import Comparison
 from denota.analysis.layouts import check_layout, sample_keeping_rare
-from denota.cells.arithmetic import scaled
 from denota.cells.cells import Cells
 from denota.cells.interpretation import check_observed
-from denota.denoising.evidence.results import KEY
+from denota.denoising.evidence.results import KEY, on_unsupported
+from denota.denoising.inputs.cell_calling import Batch, CalledCells
+from denota.denoising.inputs.matching import find_wanted
 from denota.errors import DenotaError, DenotaWarning
+from denota.io.output.tables import with_sample
 from denota.io.reading import Data, open_cells
+from denota.io.sheet import Sheet
 from denota.model.runtime import Runtime
 from denota.options import ReadOptions
 
 LEAST_SAMPLED = 200
 """A sample keeps this many cells of each named group."""
+MOST_GENES = 12
+"""To draw. Each takes a figure."""
 
 
 def compare(
@@ -32,20 +44,23 @@ def compare(
     *,
     groupby: str | None = None,
     groups: Sequence[str] | None = None,
-    sample: str | None = None,
+    sample: Batch = None,
+    sheet: Sheet | None = None,
     labels: str | None = None,
     min_effect: float = 0.5,
     min_pct: float = 0.1,
     min_diff_pct: float = 0.0,
     exclusive: bool = False,
+    cluster_on: Literal["embedding", "components"] = "embedding",
     components: int = 30,
     neighbours: int = 20,
     resolution: float = 0.8,
     layout: str | Sequence[str] = (),
     color: str | Sequence[str] = (),
+    genes: str | Sequence[str] = (),
     max_cells: int = 10_000,
     method: str | None = None,
-    batch: str | None = None,
+    batch: Batch = None,
     layer: str | None = None,
     key: str = KEY,
     seed: int = 0,
@@ -55,61 +70,76 @@ def compare(
     """Compare clusters and markers before and after denoising. `data` is not changed.
 
     Denoised values are `layers[key]`. Without that layer, or given a `method` or `batch`, they are computed. `layer`
-    names the observed counts, if denota should not decide.
+    names the observed counts, if denota should not decide. Empty droplets are left out. The denoised cells are
+    clustered on the denoiser's embedding or, with `cluster_on="components"`, on their principal components.
 
     Markers are those of the clusters, of each group of the column `groupby`, or of two `groups` of it against each
     other. A marker has a log2 fold change of `min_effect` on either matrix, and is observed in a share `min_pct` of the
-    group and in `min_diff_pct` more than of the others; if `exclusive`, in at most 5% of the others. With a column of
-    replicates as `sample`, it is tested on pseudobulks.
+    group and in `min_diff_pct` more than of the others; if `exclusive`, in at most 5% of the others. With replicates,
+    it is tested on pseudobulks. `sample` is their column, which denota finds by itself for a `groupby`; `False` takes
+    cells as the replicates. Any column may come from `sheet`, a table with a row for each sample.
 
     `labels` is a column of known types: by default `cell_type` if there is one, or else `groupby`. Each `layout`
-    (`tsne`, `umap`, `pca`) is computed and kept, and a report also colours it by each column in `color`. Of more than
-    `max_cells` cells a sample is analysed, and the others take the clusters of their neighbours in it.
+    (`tsne`, `umap`, `pca`) is computed and kept, and a report also colours it by each column in `color` and each of
+    `genes`. Of more than `max_cells` cells a sample is analysed, and the others take their neighbours' clusters.
     """
-    filters, settings = (
-        MarkerFilters(min_effect, min_pct, min_diff_pct, exclusive),
-        ClusteringSettings(components, neighbours, resolution),
-    )
+    filters = MarkerFilters(min_effect, min_pct, min_diff_pct, exclusive)
+    settings = ClusteringSettings(components, neighbours, resolution, cluster_on)
     layouts = [check_layout(name) for name in _distinct(layout)]
-    cells = _open_observed(data, layer, key)
+    called = _call_cells(_open_observed(data, layer, key), batch, sample, sheet, key, seed)
+    cells = called.cells
     design = GroupDesign.read(cells, groupby, groups, sample)
-    labels, known = _known_types(cells, labels, groupby)
+    # Integration is meant to mix whole samples, so clusters are not scored against them.
+    labels, known = _known_types(cells, labels, None if design.are_whole_samples else groupby)
     for column in _distinct(color):
         cells.column(column, "color")
-    analysed = AnalysedCells.take(cells, _rows(cells, design, max_cells, seed))
-    design = design.at(analysed.rows)
+    analysed = AnalysedCells.take(cells, _rows(cells, design, max_cells, seed), _chosen(cells, _distinct(genes)))
+    design = design.at(analysed.rows).judged(analysed.counts, seed)
 
-    denoised = find_denoised(cells, key, method, batch, Runtime(seed, device, progress))
-    before, after = scaled(analysed.counts, DEPTH), denoised.normalised(analysed.rows, analysed.genes)
-    types = None if known is None else known.nunique()
-    clustering = Clustering.find(analysed, {"original": before, "denoised": after}, settings, types, seed)
-    groupings = design.groupings(clustering.clusters)
-    p_values, doubts = design.test(analysed.counts, groupings, clustering.variable["original"], seed)
-    markers = find_markers(groupings, p_values, before, after, analysed.names, filters)
-    del before, after
+    afresh = method is not None or batch is not None
+    denoised = find_denoised(called, key, method, afresh=afresh, runtime=Runtime(seed, device, progress))
+    spaces = Spaces.find(analysed, denoised, settings, seed)
+    clusters = find_clusters(spaces, settings, None if known is None else known.nunique(), seed)
+    groupings = design.groupings(clusters)
+    p_values, doubts = design.test(analysed.counts, groupings, spaces.variable["original"], seed)
+    gene_table = pd.DataFrame({"gene": analysed.names})
+    if denoised.supported is not None:
+        gene_table["denoised_supported"] = supported = denoised.supported[analysed.genes]
+        doubts += on_unsupported(analysed.names[analysed.chosen][~supported[analysed.chosen]])
+    after = denoised.blocks(analysed.rows, analysed.genes)
+    markers = find_markers(groupings, p_values, analysed.counts, after, gene_table, filters)
+    del p_values
 
-    for doubt in doubts:
+    for doubt in (doubts := [*denoised.warnings, *doubts]):
         warnings.warn(doubt, DenotaWarning, stacklevel=2)
-    decisions = [denoised.source, *_on_sampling(len(analysed.rows), cells.n_cells)]
+    source, sampling = denoised.decisions[0], _on_sampling(len(analysed.rows), cells.n_cells)
+    decisions = [*cells.decisions, *called.droplets.decisions, *denoised.decisions, *sampling, *design.decisions]
+    if cluster_on == "embedding" and spaces.embedding is None:
+        decisions.append("The denoised values come with no embedding, so their principal components are clustered.")
     obs = cells.obs.iloc[analysed.rows].rename(columns=_unreserved).set_axis(analysed.barcodes)
+
+    def by_cell(table: pd.DataFrame) -> pd.DataFrame:
+        return with_sample(table, cells, np.resize(analysed.rows, len(table))) if len(table) else table
+
     return Comparison(
-        clusters=clustering.of_every_cell(denoised, progress),
+        clusters=with_sample(of_every_cell(clusters, spaces, progress), cells),
         markers=markers.table,
         differences=markers.differences,
         expression=markers.expression,
-        matches=matches(clustering.clusters),
-        agreement=agreement(clustering.clusters, None if known is None else known.iloc[analysed.rows]),
-        components=clustering.components(),
-        variable_genes=clustering.variable_genes(),
-        cells=obs.assign(**{name: clustering.clusters[name].array for name in CLUSTERINGS}),
-        scores={name: space.scores for name, space in clustering.spaces.items()},
-        layouts=clustering.layouts(layouts, seed),
+        matches=matches(clusters),
+        agreement=agreement(clusters, None if known is None else known.iloc[analysed.rows]),
+        components=spaces.component_table(),
+        variable_genes=spaces.variable_table(),
+        genes=by_cell(spaces.chosen_table()),
+        cells=obs.assign(**{name: clusters[name].array for name in CLUSTERINGS}),
+        scores=spaces.points,
+        layouts=by_cell(spaces.layouts(layouts, seed)),
         groupby=groupby,
         labels=labels and _unreserved(labels),
         color=_distinct([_unreserved(name) for name in (*_distinct(color), groupby, labels) if name]),
-        methods=" ".join([*decisions, clustering.describe(settings), filters.describe(), design.describe()]),
+        methods=" ".join([source, *sampling, spaces.describe(settings), filters.describe(), design.describe()]),
         evidence=denoised.evidence,
-        decisions=[*cells.decisions, *decisions, *design.decisions],
+        decisions=decisions,
         warnings=doubts,
     )
 
@@ -129,6 +159,20 @@ def _open_observed(data: Data, layer: str | None, key: str) -> Cells:
         raise DenotaError(f"The layer {key!r} cannot stand for the observed counts too. Name those with `layer=`.")
     check_observed(cells)
     return cells
+
+
+def _call_cells(barcodes: Cells, batch: Batch, sample: Batch, sheet: Sheet | None, key: str, seed: int) -> CalledCells:
+    """The droplets that denoising marked as empty have no denoised values, so its call stands."""
+    marked = barcodes.obs.get(f"{key}_empty")
+    empty = marked.to_numpy() if marked is not None and marked.dtype == bool else None
+    return CalledCells.find(barcodes, batch, seed, sheet, empty=empty, replicates=sample or None)
+
+
+def _chosen(cells: Cells, genes: list[str]) -> np.ndarray:
+    if len(genes) > MOST_GENES:
+        raise DenotaError(f"`genes=` takes at most {MOST_GENES} genes to draw, not {len(genes)}.")
+    columns = np.array([found[0] for found in find_wanted(cells, genes)] if genes else [], int)
+    return columns[~cells.gene_names[columns].duplicated()]
 
 
 def _known_types(cells: Cells, labels: str | None, groupby: str | None) -> tuple[str | None, pd.Series | None]:

@@ -19,10 +19,11 @@ class Comparison:
 
     clusters: pd.DataFrame
     """For every cell, by `barcode`: `original` and `denoised`, and finer ones joined to an equal number of clusters as
-    `original_equal` and `denoised_equal`. `sampled` is False for a cell that took its nearest sampled cells'."""
+    `original_equal` and `denoised_equal`. No two of these share a number. `sampled` is False for a cell that took its
+    nearest sampled cells'. Empty droplets have no row."""
     markers: pd.DataFrame
-    """`grouping`, `group`, `gene`, `effect_before`, `effect_after`, `p_adj`, `status`, `pct_in`, `pct_out` and
-    `exclusive`."""
+    """`grouping`, `group`, `gene`, `effect_before`, `effect_after`, `p_adj`, `status`, `pct_in`, `pct_out`,
+    `exclusive` and, where denota denoised, `denoised_supported`."""
     differences: int | None
     """How many genes have `p_adj` under 0.05 in some group, before the filters. None where nothing was tested."""
     matches: pd.DataFrame
@@ -36,10 +37,13 @@ class Comparison:
     expression: pd.DataFrame
     """The leading markers in every group: `grouping`, `group`, `gene`, the share of cells in which it is `detected`,
     and its `original` and `denoised` mean for each 10,000 counts."""
+    genes: pd.DataFrame
+    """The genes that were asked for, in each sampled cell: `gene`, `barcode`, its `original` and `denoised` value for
+    each 10,000 counts and, where denota denoised, `denoised_supported`."""
     cells: pd.DataFrame
     """The sampled cells, by `barcode`: their columns of `obs`, and their clusters."""
     scores: dict[str, np.ndarray]
-    """For each matrix, the sampled cells' principal components."""
+    """For each matrix, the points that the sampled cells were clustered as: principal components, or the embedding."""
     layouts: pd.DataFrame
     """The sampled cells in each layout that was asked for: `matrix`, `layout`, `barcode`, `x`, `y`."""
     groupby: str | None
@@ -61,30 +65,48 @@ class Comparison:
 
     @property
     def verdict(self) -> list[str]:
-        """The finding in a sentence, then those that support it."""
-        agreement = self.agreement.set_index(["against", "clustering"])
-        count = self.clusters.nunique()
+        """The one judgement, in a sentence, and then the figures behind it."""
+        count, agreement = self.clusters.nunique(), self.agreement.set_index(["against", "clustering"])["ari"]
         sentences = [
             self._on_markers(),
-            f"The number of clusters is {count['original']} before denoising and {count['denoised']} after. "
-            f"Brought to {count['original_equal']} each, the two agree with an adjusted Rand index (ARI) of "
-            f"{agreement['ari']['original_equal', 'denoised_equal']:.2f}.",
+            f"There are {count['original']} clusters before denoising and {count['denoised']} after. Joined to "
+            f"{count['original_equal']} each, the two agree with an adjusted Rand index (ARI) of "
+            f"{agreement['original_equal', 'denoised_equal']:.2f}.",
         ]
+        change = None
         if self.labels is not None:
-            before, after = agreement["ari"][self.labels][["original_equal", "denoised_equal"]]
-            change = "about as well" if abs(after - before) <= ARI_NOISE else "better" if after > before else "worse"
+            before, after = agreement[self.labels][["original_equal", "denoised_equal"]]
+            change = after - before
             sentences.append(
-                f"At that number, clusters match {self.labels!r} {change} after denoising: ARI {before:.2f} before, "
-                f"{after:.2f} after."
+                f"Their ARI against {self.labels!r} is {before:.2f} before denoising and {after:.2f} after."
             )
-        return sentences if self.evidence is None else [*sentences, self.evidence.verdict]
+        return [self._judgement(change), *sentences, *([] if self.evidence is None else [self.evidence.scores])]
+
+    def _judgement(self, change: float | None) -> str:
+        """`change` is that of the clusters' agreement with known types."""
+        estimates = "the estimates of expression"
+        helps = None if self.evidence is None else self.evidence.helps
+        if self.differences == 0 and self.groupby is None:
+            return "Denoising reveals nothing in these cells: no structure was found, so trust none of the clusters."
+        if change is not None and change < -ARI_NOISE:
+            use = "use the denoised values only to look at genes" if helps else "keep to the observed counts"
+            return f"Denoising makes the clusters worse on this data, so {use}."
+        if change is not None and change > ARI_NOISE:
+            also = {True: f" and {estimates}", False: f", but not {estimates}", None: ""}[helps]
+            return f"On this data, denoising improves the clusters{also}."
+        if helps is False:
+            return "Denoising does not help on this data, so keep to the observed counts."
+        if helps:
+            clusters = "" if change is None else ", and leaves the clusters about as good"
+            return f"On this data, denoising improves {estimates}{clusters}."
+        if change is None:
+            return "Without known types or held-out molecules, it cannot be said whether this denoising helps."
+        return "On this data, denoising leaves the clusters about as good as they were."
 
     def _on_markers(self) -> str:
         groups = "the original clusters" if self.groupby is None else f"the groups of {self.groupby!r}"
         if self.differences == 0:
-            if self.groupby is not None:
-                return f"The observed counts support no marker of {groups}."
-            return "In these cells no structure was found: the observed counts support no marker of any cluster."
+            return f"The observed counts support no marker of {groups if self.groupby else 'any cluster'}."
         markers = self.supported[self.supported["grouping"] == (self.groupby or "original")]
         kind = "judged by their effects alone" if self.differences is None else "supported by the observed counts"
         if markers.empty:

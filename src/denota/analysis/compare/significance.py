@@ -10,8 +10,16 @@ import numpy as np
 from scipy import special
 from scipy.sparse import csr_matrix
 
-from denota.analysis.compare.components import DEPTH, find_components, logged, typical_depth
-from denota.cells.arithmetic import cell_totals, log_scaled, scaled
+from denota.analysis.compare.components import (
+    DEPTH,
+    dense_logs,
+    find_components,
+    principal_components,
+    typical_depth,
+    variable_genes,
+)
+from denota.cells.arithmetic import cell_totals, log_scaled, scaled, with_values
+from denota.cells.matrix import spans
 
 STRATUM_CELLS, MOST_STRATA = 100, 10
 GENE_FOLDS = 5
@@ -19,6 +27,12 @@ SPACES = (2, 8, 32)
 """Numbers of components. Few give most power for broad groups, and fine groups need many."""
 LEAST_EXPLAINED = 0.05
 """Components stand in for a group only where they explain this share of its variance."""
+CLUSTER_COMPONENTS, CELLS_A_COMPONENT = 50, 10
+LEAST_CLUSTER_FIT = 0.15
+"""A group may be a cluster if the leading components explain this share of its variance beyond chance."""
+WHOLLY_EXPLAINED = 0.85
+"""Where other genes explain this share of a group, the tested ones had no part in making it."""
+GENES_AT_ONCE = 6000
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +84,12 @@ def _z_scores(scores: csr_matrix, weights: np.ndarray, strata: np.ndarray) -> np
 def cell_test(counts: csr_matrix, contrasts: np.ndarray) -> np.ndarray:
     """For groups that were not found from these counts. Every contrast must leave out the same cells."""
     rows = np.flatnonzero(contrasts.any(axis=1))
-    depths = cell_totals(counts := counts[rows])
+    depths = cell_totals(counts := _at(counts, rows))
     depth = _Depth.of(depths)
-    return special.ndtr(-_z_scores(_log_scores(counts, depths), depth.remove_from(contrasts[rows]), depth.strata))
+    weights, p_values = depth.remove_from(contrasts[rows]), np.empty((counts.shape[1], contrasts.shape[1]))
+    for genes in spans(counts.shape[1], GENES_AT_ONCE):
+        p_values[genes] = special.ndtr(-_z_scores(_log_scores(counts[:, genes], depths), weights, depth.strata))
+    return p_values
 
 
 def share_beyond_depth(counts: csr_matrix, contrasts: np.ndarray) -> np.ndarray:
@@ -81,23 +98,55 @@ def share_beyond_depth(counts: csr_matrix, contrasts: np.ndarray) -> np.ndarray:
     return _Depth.of(cell_totals(counts)[rows]).remove_from(contrasts[rows]).var(axis=0) / contrasts[rows].var(axis=0)
 
 
-def cross_fitted_test(counts: csr_matrix, contrasts: np.ndarray, variable: np.ndarray, seed: int) -> np.ndarray:
+def cluster_fit(counts: csr_matrix, contrasts: np.ndarray, seed: int) -> float:
+    """How much of any contrast the cells' leading principal components explain, beyond depth and chance.
+
+    Clusters follow those components, whether these hold types or only noise. Groups that were given some other way do
+    so only if they differ so widely that `cross_fitted_test` can see it too. Programs differ in whether they
+    standardise genes, so both kinds of components are tried.
+    """
+    rows = np.flatnonzero(contrasts.any(axis=1))
+    depths = cell_totals(counts := _at(counts, rows))
+    normalised, depth = scaled(counts, DEPTH), _Depth.of(depths)
+    normalised, targets = normalised[:, variable_genes(normalised)], depth.remove_from(contrasts[rows])
+    standardised = dense_logs(normalised, DEPTH)
+    standardised -= standardised.mean(axis=0)
+    standardised /= np.maximum(standardised.std(axis=0), 1e-6)
+    count = int(np.clip(len(rows) // CELLS_A_COMPONENT, 1, CLUSTER_COMPONENTS))
+    spaces = dense_logs(normalised, typical_depth(depths)), np.minimum(standardised, 10, out=standardised)
+    scores = np.hstack([principal_components(values, count, seed)[0] for values in spaces])
+    return float(_share_explained(targets, depth.remove_from(scores)).max())
+
+
+def _share_explained(targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The adjusted R² of each target."""
+    targets, axes = targets - targets.mean(axis=0), np.linalg.qr(scores - scores.mean(axis=0)).Q
+    explained = np.square(axes.T @ targets).sum(axis=0) / np.maximum(np.square(targets).sum(axis=0), 1e-12)
+    chance = min(axes.shape[1] / len(axes), 0.9)
+    return (explained - chance) / (1 - chance)
+
+
+def cross_fitted_test(
+    counts: csr_matrix, contrasts: np.ndarray, variable: np.ndarray, seed: int, *, given: bool = False
+) -> np.ndarray:
     """For clusters found from these counts, whose genes differ between clusters even where there is only noise.
 
     Each gene is tested against the position of the cells in principal components of *other* genes, which share none of
     its noise, however overdispersed. The cluster only picks the direction in that space. As the gene had a part in
-    making the cluster, the p-value is Scheffé's, which holds for every direction at once.
+    making the cluster, the p-value is Scheffé's, which holds for every direction at once. For a `given` group
+    that the other genes reproduce by themselves it is 0, which leaves the decision to the plain test.
     """
     folds = np.random.default_rng(seed).permutation(counts.shape[1]) % GENE_FOLDS
-    weights, logs = _balanced(contrasts), logged(counts)
+    weights, rows = _balanced(contrasts), contrasts.any(axis=1)
     p_values = np.ones((counts.shape[1], contrasts.shape[1]))
+    others = (folds[:, None] != np.arange(GENE_FOLDS)).astype(np.float32)
+    # The total is ruled by a few large genes and their noise, which the sum of logs is not.
+    totals, log_totals = counts @ others, with_values(counts, np.log1p(counts.data)) @ others
     for fold in range(GENE_FOLDS):
-        tested, others = folds == fold, (folds != fold).astype(np.float32)
-        # The total is ruled by a few large genes and their noise, which the sum of logs is not.
-        depths = counts @ others
-        depth = _Depth.of(depths, logs @ others)
+        tested, depths = folds == fold, totals[:, fold]
+        depth = _Depth.of(depths, log_totals[:, fold])
         genes = variable[~tested[variable]]
-        components = find_components(scaled(counts, DEPTH, depths), genes, depths, max(SPACES), seed)
+        components = find_components(scaled(counts[:, genes], DEPTH, depths), genes, depths, max(SPACES), seed)
         axes = np.linalg.qr(depth.remove_from(components.scores)).Q
         scores, targets = _log_scores(counts[:, tested], depths), depth.remove_from(weights)
         for size in SPACES:
@@ -105,7 +154,14 @@ def cross_fitted_test(counts: csr_matrix, contrasts: np.ndarray, variable: np.nd
             stand_ins[:, stand_ins.var(axis=0) < LEAST_EXPLAINED * targets.var(axis=0)] = 0
             z = np.maximum(_z_scores(scores, stand_ins, depth.strata), 0)
             p_values[tested] = np.minimum(p_values[tested], len(SPACES) * special.chdtrc(size, z**2))
+        if given:
+            leading = components.scores[rows, : max(1, rows.sum() // CELLS_A_COMPONENT)]
+            p_values[np.ix_(tested, _share_explained(contrasts[rows], leading) >= WHOLLY_EXPLAINED)] = 0
     return p_values
+
+
+def _at(counts: csr_matrix, rows: np.ndarray) -> csr_matrix:
+    return counts if len(rows) == counts.shape[0] else counts[rows]
 
 
 def _balanced(contrasts: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ from denota.denoising.block_denoiser import BlockDenoiser
 from denota.denoising.contract import Block, TrainingCells
 from denota.denoising.evidence.neighbours import nearest_cells, neighbour_means
 from denota.denoising.evidence.results import GENE_COLUMNS, Evidence, over_genes
+from denota.denoising.inputs.sampling import Split
 from denota.denoising.posterior import tune_posterior
-from denota.denoising.sampling import Split
 from denota.model.runtime import Runtime
 
 # Every prediction is mixed with this share of the pooled profile, so that one zero cannot cost infinitely many bits.
@@ -68,7 +68,7 @@ def assess(model: BlockDenoiser, trial: Trial, genes: pd.Index, curves: pd.DataF
     """The evidence for a model that is prepared for the split's genes. `genes` names all those of the data."""
     split, seen, held_out, pooled, neighbours, flat = vars(trial).values()
     own = _predict(lambda block: model.restore(block).means, seen, held_out).mixed(pooled, FLOOR)
-    by_gene = [gene_totals(held_out), _gene_gains(own, neighbours, held_out), _gene_gains(own, flat, held_out)]
+    by_gene = [gene_totals(held_out), *(_gene_gains(own, rival, held_out) for rival in (neighbours, flat, pooled))]
     table = pd.DataFrame(dict(zip(GENE_COLUMNS, by_gene, strict=True)), index=split.genes)
     return Evidence(
         bits=_bits(own, pooled, held_out),

@@ -6,7 +6,7 @@ from scipy.sparse import csr_matrix
 
 from denota.cells.arithmetic import cell_totals, gene_totals, log_scaled, principal_axes
 from denota.cells.matrix import spans
-from denota.denoising.variable_genes import variable_genes
+from denota.denoising.inputs.variable_genes import variable_genes
 
 NEIGHBOURS, COMPONENTS, GENES = 30, 30, 2000
 

@@ -4,17 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from denota.errors import DenotaError
+from denota.errors import DenotaError, listing
 
 KEY = "denoised"
 """The name of the layer, and of the entries that go with it."""
-GENE_COLUMNS = ("held_out", "gain_over_neighbours", "gain_over_no_structure")
+GENE_COLUMNS = ("held_out", "gain_over_neighbours", "gain_over_no_structure", "gain_over_pooled")
 # A gain counts when it is this many standard errors, and large enough for a user to notice.
 LEAST_ERRORS, LEAST_BITS = 3.0, 0.001
 # Fitting noise costs a model less than this. One that loses more was made for other cells.
 LEAST_HARM = 0.03
+# A gene is supported at this likelihood ratio. Chance reaches it in at most one gene of so many, however rare they are.
+LEAST_RATIO = 20
+# Unless it is as clearly behind the model with no structure, and by this many bits a molecule.
+LEAST_GENE_HARM = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +44,8 @@ class Evidence:
     approximate: bool
     """True unless the values are UMIs: reads of one molecule may then have fallen on both sides of the split."""
     genes: pd.DataFrame
-    """By gene: `held_out` (molecules), `gain_over_neighbours` and `gain_over_no_structure` (NaN without molecules)."""
+    """By gene: `held_out` (molecules), and in bits for each of them `gain_over_neighbours`, `gain_over_no_structure`
+    and `gain_over_pooled` (NaN without molecules)."""
     curves: pd.DataFrame
     """`step`, and the network's `training` and `validation` loss. Lower is better."""
 
@@ -57,40 +63,50 @@ class Evidence:
         return _is_clear(self.gain_over_no_structure, self.error_no_structure)
 
     @property
+    def supported(self) -> pd.Series:
+        """By gene: whether its held-out molecules clearly follow its denoised values from cell to cell.
+
+        Where they do not, the gene is too rare to check or varies no more than by chance, and a pattern in its denoised
+        values may come from the model alone.
+        """
+        molecules, _, over_own, over_pooled = (column for _, column in self.genes.reindex(columns=GENE_COLUMNS).items())
+        clear = np.log2(LEAST_RATIO)
+        harmed = (molecules * over_own <= -clear) & (over_own <= -LEAST_GENE_HARM)
+        return ((molecules * np.fmax(over_pooled, over_own) >= clear) & ~harmed).rename("supported")
+
+    @property
     def verdict(self) -> str:
         """The evidence in words."""
-        caveat = " The values are not UMI counts, so this evidence is approximate." if self.approximate else ""
-        return self._finding() + caveat
+        return f"{self._finding()} {self.scores}"
+
+    @property
+    def scores(self) -> str:
+        """The figures in a sentence, with no judgement."""
+        caveat = " The values are not UMI counts, so these scores are approximate." if self.approximate else ""
+        return (
+            f"In molecular cross-validation the denoiser scores {self.bits:.3f} bits a molecule, neighbour averaging "
+            f"{self.bits_neighbours:.3f} and a model with no structure {self.bits_no_structure:.3f}; higher is better."
+            f"{caveat}"
+        )
 
     def _finding(self) -> str:
-        gain, lead = self.gain_over_no_structure, self.gain_over_neighbours
-        behind = _is_clear(-lead, self.error_neighbours)
-        if not self.helps:
-            if behind and self.bits_neighbours > self.bits_no_structure + LEAST_BITS:
-                return (
-                    "Denoising does not help on this data with this model: plain neighbour averaging predicts held-out "
-                    f"molecules {-lead:.3f} bits better. Use the observed counts or another method."
-                )
-            if _is_clear(-gain - LEAST_HARM, self.error_no_structure):
-                return (
-                    "Denoising does not help on this data with this model, which does not fit these cells: it predicts "
-                    f"held-out molecules {-gain:.3f} bits worse than their pooled profile and own counts do. Train the "
-                    "default method on them, or use the observed counts."
-                )
+        behind = _is_clear(-self.gain_over_neighbours, self.error_neighbours)
+        if self.helps:
+            rival = ", though less than averaging each cell with its neighbours would" if behind else ""
+            return f"Denoising helps on this data: it improves the estimates of expression{rival}."
+        if behind and self.bits_neighbours > self.bits_no_structure + LEAST_BITS:
             return (
-                "Denoising does not help on this data: no structure was found that adds to each cell's own counts. The "
-                "model predicts held-out molecules no better than one in which cells share only their pooled profile "
-                f"({gain:+.3f} bits each). Use the observed counts, and trust no cluster that they do not show."
+                "Denoising does not help on this data with this model: averaging each cell with its neighbours does "
+                "better. Use the observed counts or another method."
             )
-        if behind:
-            rival = f"but plain neighbour averaging does {-lead:.3f} bits better still"
-        elif _is_clear(lead, self.error_neighbours):
-            rival = f"and {lead:.3f} bits better than neighbour averaging"
-        else:
-            rival = "and about as well as neighbour averaging"
+        if _is_clear(-self.gain_over_no_structure - LEAST_HARM, self.error_no_structure):
+            return (
+                "Denoising does not help on this data with this model, which does not fit these cells. Train the "
+                "default method on them, or use the observed counts."
+            )
         return (
-            f"Denoising helps on this data. It predicts held-out molecules {gain:.3f} bits each better than the pooled "
-            f"profile and a cell's own counts do, {rival}."
+            "Denoising does not help on this data: no structure was found that the cells share. Use the observed "
+            "counts, and trust no cluster that they do not show."
         )
 
     def summary(self) -> dict[str, Any]:
@@ -112,6 +128,15 @@ class Evidence:
             raise DenotaError(f"The data has no uns[{key!r}]['evidence']: it was not denoised by denota.")
         genes = var.reindex(columns=[f"{key}_{name}" for name in GENE_COLUMNS]).set_axis(GENE_COLUMNS, axis=1)
         return cls.from_summary(uns[key]["evidence"], genes, pd.DataFrame(dict(uns[key]["curves"])))
+
+
+def on_unsupported(genes: pd.Index) -> list[str]:
+    """A warning about those of the genes that a user chose which are not `Evidence.supported`."""
+    line = (
+        f"Held-out molecules do not support the denoised values of {listing(genes, 10)}. Such a gene is too rare to "
+        "check or varies no more than by chance, so confirm any pattern in its observed counts."
+    )
+    return [line] if len(genes) else []
 
 
 def record_of(uns: Any, key: str) -> Mapping[str, Any]:

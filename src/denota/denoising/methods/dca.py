@@ -45,11 +45,14 @@ class Network:
     def __init__(self, layers: list[Dense], state: dict[str, Tensor], found: Tensor) -> None:
         self.layers, self.state, self.found = layers, state, found
 
-    def embed(self, block: Block, *, training: bool = False) -> Tensor:
+    def encode(self, block: Block, *, training: bool = False) -> Tensor:
         """The middle layer, before its ReLU."""
         counts = block.dense(self.found.device)
         values = (counts / self.size_factors(counts)).log1p_().sub_(self.state["centre"]).div_(self.state["spread"])
         return self._through(values.mul_(self.found), range(len(self.layers) // 2), training)
+
+    def embed(self, block: Block, codes: Tensor) -> Tensor:
+        return codes
 
     def decode(self, embedding: Tensor, *, training: bool = False) -> Tensor:
         """The last hidden layer."""
@@ -61,8 +64,8 @@ class Network:
     def log_means(self, hidden: Tensor) -> Tensor:
         return self.layers[-1](hidden).clamp(math.log(1e-5), math.log(1e6))
 
-    def expect(self, block: Block, embedding: Tensor) -> Tensor:
-        shares = (self.log_means(self.decode(embedding)) + self.found.log()).softmax(1)
+    def expect(self, block: Block, codes: Tensor) -> Tensor:
+        shares = (self.log_means(self.decode(codes)) + self.found.log()).softmax(1)
         return shares * shares.new_tensor(cell_totals(block.counts))[:, None]
 
     def _through(self, values: Tensor, depths: range, training: bool) -> Tensor:
@@ -117,7 +120,7 @@ def _untrained(cells: Block, settings: Settings, generator: torch.Generator) -> 
 
 def _loss(network: Network, heads: list[Dense], block: Block, *, training: bool = False) -> Tensor:
     counts = block.dense(network.found.device)
-    hidden = network.decode(network.embed(block, training=training), training=training)
+    hidden = network.decode(network.encode(block, training=training), training=training)
     log_means = network.log_means(hidden) + network.size_factors(counts).log()
     likelihood = negative_binomial(counts, log_means, functional.softplus(heads[0](hidden)).clamp(1e-4, 1e4))
     if len(heads) > 1:

@@ -126,7 +126,7 @@ class Restorer:
         self.cells, self.rows = np.unique(arrays["cells"], return_index=True)
         self.threshold = settings.threshold
 
-    def expect(self, block: Block, embedding: Tensor) -> Tensor:
+    def expect(self, block: Block, codes: Tensor) -> Tensor:
         known = pd.Index(self.cells).get_indexer(fingerprints(block.counts))
         if (known < 0).any():
             raise DenotaError(
@@ -137,8 +137,11 @@ class Restorer:
         shares = torch.addmm(self.biases[rows, None], self.weights[rows], self.codes.T).sigmoid_()
         return shares * (shares >= self.threshold) * shares.new_tensor(_maxima(block.counts))[:, None]
 
-    def embed(self, block: Block) -> Tensor:
+    def encode(self, block: Block) -> Tensor:
         return torch.empty(len(block), 0)
+
+    def embed(self, block: Block, codes: Tensor) -> Tensor:
+        return codes
 
 
 METHOD = Method(

@@ -1,6 +1,7 @@
 """The default method: an encoder trained on split molecules, a shrunken decoder for all genes, and a posterior."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from denota.cells.arithmetic import cell_totals, gene_totals
 from denota.denoising.contract import Abilities, Block, Fitted, Method, TrainingCells
+from denota.denoising.inputs.variable_genes import variable_genes
 from denota.denoising.methods.default.loadings import (
     GeneSums,
     fit_loadings,
@@ -19,8 +21,8 @@ from denota.denoising.methods.default.loadings import (
     whitening,
 )
 from denota.denoising.methods.default.split_autoencoder import Encoder, train_encoder
+from denota.denoising.methods.default.states import STATES, States, gene_weights
 from denota.denoising.posterior import Posterior, Prior, measure_residuals, tune_posterior
-from denota.denoising.variable_genes import variable_genes
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 from denota.model.settings import check_ranges
@@ -86,14 +88,16 @@ class Model:
 def fit(sample: TrainingCells, settings: Settings, runtime: Runtime) -> Fitted:
     untuned, curves = _fit_encoder(sample, settings, runtime)
     echo = _echo(untuned, sample.training.counts, runtime.seed)
-    model, prior = _fit_decoder(untuned, echo, sample.training, sample.n_batches)
-    trust, posterior = tune_posterior(prior, sample, runtime)
+    model, codes = _fit_decoder(untuned, echo, sample.training, sample.n_batches)
+    trust, posterior = tune_posterior(model.prior(codes, sample.training), sample, runtime)
 
     @torch.no_grad()
     def complete(block: Block) -> Fitted:
-        final, prior = _fit_decoder(model, echo, block, sample.n_batches)
-        residuals = measure_residuals(prior, block.counts, np.arange(len(block)), runtime.device)
-        return Fitted(final.store() | Posterior.of(trust, residuals).store(), curves)
+        final, codes = _fit_decoder(model, echo, block, sample.n_batches)
+        residuals = measure_residuals(final.prior(codes, block), block.counts, np.arange(len(block)), runtime.device)
+        states = np.random.default_rng(runtime.seed).permutation(codes.cpu().numpy())[:STATES]
+        arrays = {"states.codes": states, "states.weights": gene_weights(block.counts)}
+        return Fitted(arrays | final.store() | Posterior.of(trust, residuals).store(), curves)
 
     return Fitted(model.store() | posterior.store(), curves, complete=complete)
 
@@ -123,8 +127,8 @@ def _echo(model: Model, counts: csr_matrix, seed: int) -> Tensor:
     return echo - torch.outer(totals / totals.sum(), echo.sum(0))
 
 
-def _fit_decoder(model: Model, echo: Tensor, block: Block, n_batches: int) -> tuple[Model, Prior]:
-    """The model with its decoder fitted to `block`, starting from the one that it has, and the prior of those cells."""
+def _fit_decoder(model: Model, echo: Tensor, block: Block, n_batches: int) -> tuple[Model, Tensor]:
+    """The model with its decoder fitted to `block`, starting from the one that it has, and those cells' codes."""
     codes = model.code(block)
     depths = codes.new_tensor(cell_totals(block.counts))
     shift = depths @ codes / depths.sum()
@@ -136,20 +140,23 @@ def _fit_decoder(model: Model, echo: Tensor, block: Block, n_batches: int) -> tu
     offsets = (codes.new_tensor(gene_totals(block.counts)).clamp(min=0.5) / mean).log()[None]
     model = replace(model, centre=model.centre + shift, loadings=loadings, offsets=offsets)
     if n_batches > 1:
-        effects = _sample_effects(model.prior(codes, block), block, n_batches, codes.device)
+        effects = _sample_effects(model.prior(codes, block), block, n_batches - 1, codes.device)
         model = replace(model, offsets=torch.cat([offsets + effects, offsets]))
-    return model, model.prior(codes, block)
+    return model, codes
 
 
-def _sample_effects(prior: Prior, block: Block, n_batches: int, device: torch.device) -> Tensor:
-    """The log-ratios (samples, genes) of observed to expected totals, shrunk as far as chance could explain them."""
-    observed, expected = torch.zeros(2, n_batches, block.counts.shape[1], device=device)
+def _sample_effects(prior: Prior, block: Block, freedom: int, device: torch.device) -> Tensor:
+    """The log-ratios (samples, genes) of observed to expected totals, shrunk as far as chance could explain them.
+
+    `freedom` is the number of samples, less one if the `prior` was fitted to them.
+    """
+    observed, expected = torch.zeros(2, int(block.batches.max()) + 1, block.counts.shape[1], device=device)
     batches, cells = torch.tensor(block.batches, device=device).long(), np.arange(len(block))
     for rows in block.chunks():
         observed.index_add_(0, batches[rows], block[rows].dense(device))
         expected.index_add_(0, batches[rows], prior(cells[rows]))
     misfits = (observed - expected) ** 2 / (expected + 1)
-    strength = expected.sum(0).clamp(min=1) / (misfits.sum(0) - (n_batches - 1)).clamp(min=1e-3)
+    strength = expected.sum(0).clamp(min=1) / (misfits.sum(0) - freedom).clamp(min=1e-3)
     # The samples that hold most of a gene would otherwise decide how far one that nearly lacks it can differ.
     strength = strength.minimum((expected + 1) / (misfits - 4).clamp(min=1e-3))
     return ((observed + strength) / (expected + strength)).log()
@@ -173,27 +180,55 @@ def _sums(counts: csr_matrix, codes: Tensor, noise: np.ndarray) -> GeneSums:
     return GeneSums(codes.new_tensor(summed / noise[:, None]), codes.new_tensor(molecules / noise)[:, None])
 
 
+@dataclass(frozen=True, eq=False)
 class Restorer:
-    def __init__(self, arrays: Arrays, settings: Settings, found: np.ndarray, runtime: Runtime) -> None:
+    model: Model
+    posterior: Posterior
+    state_arrays: tuple[Tensor, ...]
+    """The states' codes and the genes' weights, if the model has them."""
+
+    @classmethod
+    def prepare(cls, arrays: Arrays, settings: Settings, found: np.ndarray, runtime: Runtime) -> Self:
         model = Model.load(arrays, runtime.device)
         # A gene that the data lacks gets no share of a cell's depth.
-        self.model = replace(model, offsets=model.offsets + model.offsets.new_tensor(found).log())
-        self.posterior = Posterior.load(arrays, runtime.device)
+        model = replace(model, offsets=model.offsets + model.offsets.new_tensor(found).log())
+        states = (
+            model.offsets.new_tensor(arrays[name]) for name in ("states.codes", "states.weights") if name in arrays
+        )
+        return cls(model, Posterior.load(arrays, runtime.device), tuple(states))
 
-    def expect(self, block: Block, embedding: Tensor) -> Tensor:
-        means = self.model.means(embedding / self.model.variances.sqrt(), block.batches, cell_totals(block.counts))
-        return self.posterior.update(means, block.counts)
+    def encode(self, block: Block) -> Tensor:
+        return self.model.code(block)
 
-    def embed(self, block: Block) -> Tensor:
+    def expect(self, block: Block, codes: Tensor) -> Tensor:
+        return self.posterior.update(self.model.means(codes, block.batches, cell_totals(block.counts)), block.counts)
+
+    def embed(self, block: Block, codes: Tensor) -> Tensor:
         """Each direction is as long as the log expression of a typical gene varies along it."""
-        return self.model.code(block) * self.model.variances.sqrt()
+        if self.state_arrays:
+            codes = self._states.refine(codes, block.counts)
+        return codes * self.model.variances.sqrt()
+
+    @torch.no_grad()
+    def add_sample(self, block: Block) -> Self:
+        offsets, unknown = self.model.offsets, np.full(len(block), -1)
+        prior = self.model.prior(self.encode(block), Block(block.counts, unknown))
+        effect = _sample_effects(prior, Block(block.counts, unknown + 1), 1, offsets.device)
+        known, pooled = offsets[: max(len(offsets) - 1, 1)], offsets[-1:]
+        return replace(self, model=replace(self.model, offsets=torch.cat([known, pooled + effect, pooled])))
+
+    @cached_property
+    def _states(self) -> States:
+        codes, weights = self.state_arrays
+        return States.of(codes, self.model.loadings, self.model.offsets[-1], weights)
 
 
 METHOD = Method(
     Settings,
     fit,
-    Restorer,
+    Restorer.prepare,
     "An autoencoder was trained to predict half of each cell's molecules from the other half. Its mean for each gene "
     "was the prior of a gamma-Poisson posterior, whose weight on the cell's own count was tuned on held-out molecules.",
-    Abilities(batches=True, side_by_side=True),
+    Abilities(side_by_side=True),
+    Restorer.add_sample,
 )

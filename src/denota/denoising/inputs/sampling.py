@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.cells.arithmetic import cell_totals, gene_totals
@@ -10,13 +11,15 @@ from denota.cells.cells import Cells
 from denota.cells.interpretation import check_observed
 from denota.cells.matrix import stack
 from denota.denoising.contract import Block, TrainingCells
-from denota.denoising.split import are_umis, as_molecules, split_molecules
+from denota.denoising.inputs.split import are_umis, as_molecules, split_molecules
 from denota.errors import DenotaError
 
 TEST_SHARE, TUNING_SHARE = 0.1, 0.12
 # Training holds several copies of its sample, so deeply sequenced cells are fewer.
 MOST_ENTRIES = 20_000_000
 PROBE_CELLS = 500
+# A small sample gets this many cells before the others get more, so that its batch effect can be measured.
+LEAST_OF_A_SAMPLE = 300
 FEWEST_CELLS, FEWEST_GENES, FEWEST_MOLECULES = 10, 5, 500
 
 
@@ -46,10 +49,15 @@ def has_umis(cells: Cells) -> bool:
     return cells.values == "whole" and are_umis(cells.take(cells.sample(PROBE_CELLS, seed=0)))
 
 
-def draw_cells(cells: Cells, limit: int, seed: int) -> np.ndarray:
-    """The ascending positions of at most `limit` cells that fit in memory together."""
+def draw_cells(cells: Cells, batches: np.ndarray, limit: int, seed: int) -> np.ndarray:
+    """The ascending positions of at most `limit` cells that fit in memory together, with some of every sample."""
     probe = cells.take(cells.sample(PROBE_CELLS, seed=0))
-    return cells.sample(min(limit, MOST_ENTRIES * probe.shape[0] // max(probe.nnz, 1)), seed)
+    limit = min(limit, MOST_ENTRIES * probe.shape[0] // max(probe.nnz, 1))
+    if cells.n_cells <= limit or batches.min() == batches.max():
+        return cells.sample(limit, seed)
+    order = np.random.default_rng(seed).permutation(cells.n_cells)
+    places = pd.Series(order).groupby(batches[order]).cumcount().clip(upper=LEAST_OF_A_SAMPLE)
+    return np.sort(order[np.argsort(places.to_numpy(), kind="stable")[:limit]])
 
 
 def read_molecules(cells: Cells, index: np.ndarray, batches: np.ndarray, *, umis: bool) -> Block:

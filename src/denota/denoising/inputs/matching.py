@@ -1,4 +1,4 @@
-"""Finding a denoiser's genes and samples, and the genes that a user asks for, in a data set."""
+"""Finding a denoiser's genes, and the genes that a user asks for, in a data set."""
 
 import zlib
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from denota.cells.cells import Cells
 from denota.cells.genes.matching import gene_list_id, match_genes
 from denota.errors import DenotaError, listing
 
-MOST_BATCHES = 1000
 # The shares of a model's molecules, in the genes that a data set has, under which it is refused and doubted.
 LEAST_COVER, SOUND_COVER = 0.5, 0.9
 
@@ -35,10 +34,10 @@ class ModelGenes:
         names = [str(name) for name in cells.gene_names[columns]]
         return cls(names, totals / totals.sum(), columns, _checksum(cells), gene_list_id(cells))
 
-    def find(self, cells: Cells) -> tuple[np.ndarray, tuple[str, ...]]:
-        """For each gene of `cells` its position in `names` or -1, and the decisions that this took."""
+    def find(self, cells: Cells) -> tuple[np.ndarray, tuple[str, ...], tuple[str, ...]]:
+        """For each gene of `cells` its position in `names` or -1, and the decisions and warnings that this gave."""
         if _checksum(cells) == self.checksum:
-            return pd.Index(self.columns).get_indexer(np.arange(cells.n_genes)), ()
+            return pd.Index(self.columns).get_indexer(np.arange(cells.n_genes)), (), ()
         single = np.flatnonzero(~pd.Index(self.names).duplicated(keep=False))
         match = match_genes([self.names[gene] for gene in single], cells, gene_list=self.gene_list)
         targets = np.append(single, -1)[match.target]
@@ -49,7 +48,7 @@ class ModelGenes:
                 f"{cells.name} has {found:,} of the model's {len(self.names):,} genes, which held only "
                 f"{self.cover(targets):.0%} of its training molecules. Train a denoiser on this data instead."
             )
-        return targets, (f"{cells.name}: found {found:,} of the model's {len(self.names):,} genes.",)
+        return targets, (f"{cells.name}: found {found:,} of the model's {len(self.names):,} genes.",), match.warnings
 
     def cover(self, targets: np.ndarray) -> float:
         return float(self.shares[targets[targets >= 0]].sum())
@@ -57,34 +56,6 @@ class ModelGenes:
 
 def _checksum(cells: Cells) -> int:
     return zlib.crc32("\n".join(map(str, [*cells.var.index, *cells.gene_names])).encode())
-
-
-def read_batches(cells: Cells, column: str) -> pd.Categorical:
-    """The samples to train on."""
-    batches = cells.column(column, "batch")
-    if missing := int(batches.isna().sum()):
-        raise DenotaError(f"`batch=`: {missing:,} cells of {cells.name} have no {column!r}. Give each cell a sample.")
-    if len(batches.categories) > min(MOST_BATCHES, cells.n_cells // 2):
-        raise DenotaError(
-            f"`batch=`: {column!r} has {len(batches.categories):,} values for {cells.n_cells:,} cells. It should name "
-            f"samples of several cells each, at most {MOST_BATCHES:,}."
-        )
-    return batches
-
-
-def find_batches(cells: Cells, column: str | None, known: Sequence[str]) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Each cell's position in `known` or -1, and a warning about those that have none."""
-    if column is None:
-        return np.zeros(cells.n_cells, np.int16), ()
-    codes = np.full(cells.n_cells, -1, np.int16)
-    if column in cells.obs:
-        batches = cells.column(column, "batch")
-        codes[:] = np.append(pd.Index(known).get_indexer(batches.categories), -1)[batches.codes]
-    warning = (
-        f"{(codes < 0).sum():,} cells have no {column!r} that the model knows ({listing(known)}), so what sets their "
-        "samples apart may be smoothed away. Train a denoiser on them to keep it."
-    )
-    return codes, (warning,) if (codes < 0).any() else ()
 
 
 def find_wanted(cells: Cells, genes: Sequence[str]) -> list[np.ndarray]:

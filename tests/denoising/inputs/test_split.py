@@ -5,8 +5,8 @@ from scipy import stats
 from scipy.sparse import csr_matrix
 from simulated import simulate
 
-from denota.denoising.sampling import has_umis
-from denota.denoising.split import are_umis, as_molecules, split_molecules
+from denota.denoising.inputs.sampling import has_umis
+from denota.denoising.inputs.split import are_umis, as_molecules, split_molecules
 from denota.io.reading import open_cells
 
 

@@ -1,0 +1,1 @@
+"""Taking batch effects out of an embedding."""

@@ -1,0 +1,78 @@
+"""A better code for a shallow cell, from all of its genes, by empirical Bayes.
+
+The encoder reads only the variable genes, and a shallow cell has few molecules of those. So some training cells' codes
+stand for the states that a cell can be in. The decoder gives the likelihood of the cell's counts in each, and the
+posterior mean of the states is moved by one Newton step towards what the counts say beyond them.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from scipy.sparse import csr_matrix
+from torch import Tensor
+
+from denota.cells.arithmetic import cell_totals, gene_totals
+
+STATES = 1000
+BURST_COST = 0.2
+"""How fast a gene loses weight as its molecules come several to a cell, and so say less each."""
+TEMPERING, MOST_MOLECULES = 0.6, 1000.0
+"""States lie apart and counts are overdispersed, so a molecule counts less than in a multinomial, and a deep cell
+counts as no more than this many."""
+STEP_PRIOR = 10.0
+"""The precision of a cell's code around the states, whose own variance is 1."""
+HALF_DEPTH = 1000.0
+"""At this depth, the encoder's code and the posterior count alike. The encoder is the better one for deep cells."""
+
+
+def gene_weights(counts: csr_matrix) -> np.ndarray:
+    pairs = np.bincount(counts.indices, counts.data * np.maximum(counts.data - 1, 0), counts.shape[1])
+    return (1 / (1 + BURST_COST * pairs / np.maximum(gene_totals(counts), 1))).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class States:
+    codes: Tensor
+    """(states, dimensions)."""
+    columns: np.ndarray
+    """(genes, dimensions + 1): what one molecule adds to a cell's sum of loadings, and to its weighted depth."""
+    normalisers: Tensor
+    """The log of each state's summed rates."""
+    expected: Tensor
+    """The mean loadings (states, dimensions) of a molecule in each state."""
+    information: Tensor
+    directions: Tensor
+    """The eigenvalues and eigenvectors of one molecule's Fisher information."""
+
+    @classmethod
+    def of(cls, codes: Tensor, loadings: Tensor, offsets: Tensor, weights: Tensor) -> Self:
+        normalisers, expected, mean = [], [], torch.zeros_like(offsets)
+        for part in codes.split(64):
+            logs = torch.addmm(offsets + weights.log(), part, loadings.T)
+            shares = logs.softmax(1)
+            normalisers.append(logs.amax(1) - shares.amax(1).log())
+            expected.append(shares @ loadings)
+            mean += shares.sum(0) / len(codes)
+        means = torch.cat(expected)
+        information, directions = torch.linalg.eigh(
+            ((loadings.T * mean) @ loadings - means.T @ means / len(codes)).cpu()
+        )
+        columns = (torch.column_stack([loadings, torch.ones_like(weights)]) * weights[:, None]).cpu().numpy()
+        return cls(
+            codes, columns, torch.cat(normalisers), means, information.clamp(min=0).to(codes), directions.to(codes)
+        )
+
+    def refine(self, codes: Tensor, counts: csr_matrix) -> Tensor:
+        """The encoder's `codes` of some cells, improved as far as the cells are shallow."""
+        summed = codes.new_tensor(counts @ self.columns)
+        sums, molecules = summed[:, :-1], summed[:, -1:]
+        likelihoods = sums @ self.codes.T - molecules * self.normalisers
+        likelihoods *= TEMPERING / (1 + molecules / MOST_MOLECULES)
+        # The floor keeps the chances normal numbers, which are far faster.
+        chances = likelihoods.sub_(likelihoods.amax(1, keepdim=True)).clamp_(min=-30).softmax(1)
+        slopes = (sums - molecules * (chances @ self.expected)) @ self.directions
+        posterior = chances @ self.codes + slopes / (molecules * self.information + STEP_PRIOR) @ self.directions.T
+        depths = codes.new_tensor(cell_totals(counts))[:, None]
+        return torch.lerp(codes, posterior, 1 / (1 + (depths / HALF_DEPTH) ** 2))
