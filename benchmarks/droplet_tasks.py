@@ -73,3 +73,17 @@ def ambient_scores(clean: AnnData, before: csr_matrix, after: csr_matrix | np.nd
         "markers_kept": min(kept),
         "shared_error": np.abs(after - truth)[:, shared].mean(),
     }
+
+
+def with_empty_droplets(adata: AnnData, seed: int) -> tuple[AnnData, np.ndarray]:
+    """The cells, 300 of them again at 250 counts, and 60,000 draws from their pooled counts. Gives each row's kind."""
+    rng, depths, pooled = np.random.default_rng(seed), totals(adata.X, 1), totals(adata.X, 0)
+    chosen = rng.choice(adata.n_obs, 300, replace=False)
+    kinds = {
+        "cells": adata.X,
+        "cells of 250": thinned(adata.X[chosen], np.minimum(1, 250 / depths[chosen]), rng),
+        "droplets of 400": soup(pooled, np.full(300, 400), rng),
+        "droplets": soup(pooled, rng.lognormal(np.log(30), 0.8, 59_700).astype(int), rng),
+    }
+    sizes = [counts.shape[0] for counts in kinds.values()]
+    return _data(vstack(list(kinds.values()), format="csr"), adata), np.repeat(list(kinds), sizes)

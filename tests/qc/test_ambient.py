@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from droplets import contaminated, depths_of, soup, stacked, tissue
 from numpy.testing import assert_allclose
+from simulated import simulate
 
 from denota.io.reading import open_cells
 from denota.qc.ambient import fit_ambient
@@ -58,8 +59,25 @@ def test_empty_droplets_show_rna_that_the_cells_alone_cannot():
     assert means[:, 299].sum() < 0.25 * before
 
 
-def test_cells_of_one_type_are_left_as_they_are():
-    alike = CLEAN[TYPES == 0].copy()
+def test_what_a_denoiser_spreads_between_clusters_is_removed_too():
+    dirty = contaminated(CLEAN, 0.1)
+    counts, cells = dirty.X.toarray(), open_cells(dirty)
+    means = 0.7 * counts + 0.3 * np.outer(depths_of(dirty), counts.sum(axis=0) / counts.sum()).astype(np.float32)
+    ambient = fit_ambient(cells, None, find_empty_droplets(cells), expect=lambda rows, _: means[rows])
+    ambient.remove(means, dirty.X)
+    after, clean = means[TYPES == 0].sum(axis=0), CLEAN.X[TYPES == 0].toarray().sum(axis=0)
+    assert after[:10].sum() == pytest.approx(clean[:10].sum(), rel=0.05)
+    assert after[10:40].sum() < 0.3 * counts[TYPES == 0, 10:40].sum()
+
+
+def test_heavy_contamination_is_measured():
+    planted = np.random.default_rng(0).beta(6, 12, CLEAN.n_obs)
+    dirty = contaminated(CLEAN, planted)
+    assert fitted(dirty).shares(dirty.X).mean() == pytest.approx(planted.mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("alike", [CLEAN[TYPES == 0].copy(), simulate(600)], ids=["one type", "no gene is silent"])
+def test_cells_that_are_alike_are_left_as_they_are(alike):
     ambient, means = fitted(alike), alike.X.toarray()
     ambient.remove(means, alike.X)
     assert (means == alike.X.toarray()).all()

@@ -1,11 +1,11 @@
 """Ambient RNA: its share of each cell, and expected counts without it.
 
 A cell's counts follow `(1 - share) * own profile + share * ambient profile`. The share shows in genes that the cell's
-cluster does not express, as in SoupX (Young and Behjati 2020). Those are the genes that are lowest in the cluster
-against the ambient profile.
+cluster does not express, as in SoupX (Young and Behjati 2020).
 """
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,35 +15,25 @@ from scipy.sparse import csr_matrix
 from denota.cells.arithmetic import cell_totals
 from denota.cells.cells import Cells
 from denota.cells.mapping import map_blocks
-from denota.qc.clusters import cluster_cells, cluster_sums, smoothed
+from denota.cells.matrix import spans
+from denota.qc.clusters import group_sums
 from denota.qc.empty_droplets import Droplets
+from denota.qc.silent_genes import SilentGenes
+
+Expectation = Callable[[np.ndarray, csr_matrix], np.ndarray]
+"""Gives the expected counts (cells, all genes) of some cells, from their positions among the cells and their counts."""
 
 SAMPLED_CELLS, FEWEST_CELLS = 8000, 50
-CLUSTERS, CELLS_A_CLUSTER = 20, 40
 BORROWED_CELLS = 100
 """A sample's pooled profile counts the study's as this many cells of its own."""
-FLOOR_MASS = 0.005
-"""A cluster's lowest level is measured on genes that hold this share of the ambient molecules."""
-TOLERANCE = 1.3
-"""Genes within this factor of that level count as not expressed."""
-HIGHEST_LEVEL = 0.4
-"""Above this, the lowest level says that the cluster is like the pool, and not that it is contaminated."""
-SHAPE = 3.0
-"""Of the gamma prior on a cell's share around its cluster's."""
-SAMPLE_SHAPE = 50.0
+CELL_SHAPE, SAMPLE_SHAPE = 3.0, 50.0
+"""Of the gamma priors on a cell's share around its cluster's, and on a sample's factor around 1."""
 HIGHEST_SHARE = 0.8
-MARGIN = 1.0
+MARGIN = 0.5
 """Of genes that a cluster does not express, this much more is removed than a cell's estimated share accounts for."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Clusters:
-    log_profiles: np.ndarray
-    """(genes, clusters), against the pooled profile."""
-    silent: np.ndarray
-    """(genes, clusters): 1 where the cluster does not express the gene."""
-    levels: np.ndarray
-    """Each cluster's ambient share."""
+PRIOR_MOLECULES = 0.5
+"""Added to a cluster's total of a gene where expected counts are scaled to it, so that none becomes impossible."""
+DENSE_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +44,12 @@ class Ambient:
     """The sample codes, ascending."""
     profiles: np.ndarray
     """(samples, genes)"""
-    clusters: _Clusters | None = None
-    """None where the share cannot be measured. It is then 0."""
-    factors: np.ndarray = field(default_factory=lambda: np.ones(1))
+    factors: np.ndarray
     """How much more each sample is contaminated than its cells' clusters."""
+    clusters: SilentGenes | None = None
+    """None where the share cannot be measured. It is then 0."""
+    scales: np.ndarray | None = None
+    """(clusters, genes): what brings expected counts to the cluster's observed total of its own molecules."""
     decisions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -65,7 +57,7 @@ class Ambient:
         """The ambient share of each cell of a block."""
         if self.clusters is None:
             return np.zeros(counts.shape[0], np.float32)
-        return self._shares(self.clusters, counts, self._positions(counts, samples))[0]
+        return self._estimate(self.clusters, counts, self._positions(counts, samples))[1]
 
     def remove(
         self,
@@ -78,84 +70,88 @@ class Ambient:
         if self.clusters is None:
             return
         positions, genes = self._positions(counts, samples), slice(None) if columns is None else columns
-        shares, nearest = self._shares(self.clusters, counts, positions)
+        nearest, shares = self._estimate(self.clusters, counts, positions)
         molecules = shares * cell_totals(counts)
         for (position, cluster), rows in pd.Series(shares).groupby([positions, nearest]).indices.items():
-            profile = self.profiles[position, genes] * (1 + MARGIN * self.clusters.silent[genes, cluster])
-            means[rows] -= molecules[rows, None] * profile
-        np.maximum(means, 0, out=means)
+            profile = self.profiles[position, genes] * (1 + np.float32(MARGIN) * self.clusters.silent[genes, cluster])
+            own = np.maximum(means[rows] - molecules[rows, None] * profile, 0)
+            means[rows] = own if self.scales is None else own * self.scales[cluster, genes]
 
     def _positions(self, counts: csr_matrix, samples: np.ndarray | None) -> np.ndarray:
         return np.zeros(counts.shape[0], int) if samples is None else np.searchsorted(self.codes, samples)
 
-    def _shares(self, clusters: _Clusters, counts: csr_matrix, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        found, exposure, nearest = _silent_counts(clusters, self.profiles, counts, positions)
+    def _estimate(
+        self, clusters: SilentGenes, counts: csr_matrix, positions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's cluster, and the posterior mean of its share."""
+        nearest, found, exposure = clusters.count(counts, self.profiles, positions)
         prior = clusters.levels[nearest] * self.factors[positions]
-        shares = (SHAPE + found) * prior / (SHAPE + exposure * prior)
-        return np.minimum(shares, HIGHEST_SHARE).astype(np.float32), nearest
-
-
-def _silent_counts(
-    clusters: _Clusters, profiles: np.ndarray, counts: csr_matrix, positions: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each cell's molecules of its cluster's silent genes, those that pure ambient RNA would give, and the cluster."""
-    nearest, depths = (counts @ clusters.log_profiles).argmax(axis=1), cell_totals(counts)
-    rows = np.repeat(np.arange(counts.shape[0], dtype=np.int32), np.diff(counts.indptr))
-    entries = np.flatnonzero(clusters.silent[counts.indices, nearest[rows]])
-    rows, genes = rows[entries], counts.indices[entries]
-    # A rare type's own marker would otherwise pass for heavy contamination.
-    values = np.minimum(counts.data[entries], 2 + depths[rows] * profiles[positions[rows], genes])
-    present, places = np.unique(positions, return_inverse=True)
-    masses = (profiles[present] @ clusters.silent)[places, nearest]
-    return np.bincount(rows, values, len(depths)), depths * masses, nearest
+        shares = (CELL_SHAPE + found) * prior / (CELL_SHAPE + exposure * prior)
+        return nearest, np.minimum(shares, HIGHEST_SHARE).astype(np.float32)
 
 
 def fit_ambient(
-    cells: Cells, samples: np.ndarray | None, droplets: Droplets, *, seed: int = 0, client: Any = None
+    cells: Cells,
+    samples: np.ndarray | None,
+    droplets: Droplets,
+    *,
+    seed: int = 0,
+    client: Any = None,
+    expect: Expectation | None = None,
 ) -> Ambient:
-    """Learn the ambient RNA of `cells`, which include the empty droplets. `samples` has a code for each barcode."""
+    """Learn the ambient RNA of `cells`, which include the empty droplets. `samples` has a code for each barcode.
+
+    Given the denoiser as `expect`, `remove` also takes out what that spreads from one cluster to another.
+    """
     codes, positions = np.unique(np.zeros(cells.n_cells, int) if samples is None else samples, return_inverse=True)
     real = np.flatnonzero(~droplets.empty)
     cells, positions = cells.subset(real), positions[real]
     drawn = cells.sample(SAMPLED_CELLS, seed)
-    counts = cells.take(drawn)
+    counts, members = cells.take(drawn), positions[drawn]
     if (cell_totals(counts) > 0).sum() < FEWEST_CELLS:
         line = f"Ambient RNA was not measured: that takes {FEWEST_CELLS} cells."
-        return Ambient(codes, np.zeros((len(codes), cells.n_genes)), warnings=(line,))
+        return Ambient(codes, np.zeros((len(codes), cells.n_genes)), np.ones(len(codes)), warnings=(line,))
+
     if len(drawn) == cells.n_cells or len(codes) == 1 or len(droplets.profiles) == len(codes):
-        profiles = _pooled(_SampleSums(positions[drawn], len(codes))(range(len(drawn)), counts).toarray(), len(drawn))
+        profiles = _pooled(group_sums(counts, members, len(codes)), len(drawn))
     else:
-        parts = map_blocks(_SampleSums(positions, len(codes)), cells, client=client)
-        profiles = _pooled(csr_matrix(sum(part for _, part in parts)).toarray(), cells.n_cells)
+        profiles = _pooled(_sample_sums(cells, positions, len(codes), client), cells.n_cells)
     for code, profile in droplets.profiles.items():
         profiles[np.searchsorted(codes, code)] = profile
-    ambient = Ambient(codes, profiles)
-    clusters = _fit_clusters(counts, profiles, positions[drawn], np.random.default_rng(seed))
+    clusters = SilentGenes.fit(counts, profiles, members, np.random.default_rng(seed))
     if clusters is None:
         line = "Ambient RNA was not measured: the cells are too much alike to tell it from their own RNA."
-        return replace(ambient, warnings=(line,))
-    found, exposure, nearest = _silent_counts(clusters, profiles, counts, positions[drawn])
-    observed, expected = (
-        np.bincount(positions[drawn], v, len(codes)) for v in (found, exposure * clusters.levels[nearest])
-    )
-    ambient = replace(ambient, clusters=clusters, factors=(observed + SAMPLE_SHAPE) / (expected + SAMPLE_SHAPE))
+        return Ambient(codes, profiles, np.ones(len(codes)), warnings=(line,))
+
+    nearest, found, exposure = clusters.count(counts, profiles, members)
+    observed, expected = (np.bincount(members, v, len(codes)) for v in (found, exposure * clusters.levels[nearest]))
+    ambient = Ambient(codes, profiles, (observed + SAMPLE_SHAPE) / (expected + SAMPLE_SHAPE), clusters)
+    if expect is not None:
+        scales = _scales(ambient, expect, drawn, counts, codes[members], nearest, clusters.silent.T)
+        ambient = replace(ambient, scales=scales)
     source = "the empty droplets" if droplets.profiles else "the pooled cells"
     if 0 < len(droplets.profiles) < len(codes):
         source += " where a sample has them, and otherwise from its pooled cells"
-    share = np.median(ambient.shares(counts, codes[positions[drawn]]))
-    return replace(
-        ambient, decisions=(f"Ambient RNA is {share:.1%} of the median cell. Its profile is from {source}.",)
-    )
+    share = np.median(ambient.shares(counts, codes[members]))
+    line = f"Ambient RNA is {share:.1%} of the median cell. Its profile is from {source}."
+    return replace(ambient, decisions=(line,))
 
 
 @dataclass(frozen=True, eq=False)
 class _SampleSums:
     positions: np.ndarray
-    n_samples: int
 
-    def __call__(self, rows: range, counts: csr_matrix) -> csr_matrix:
-        members = (np.ones(len(rows)), (self.positions[rows.start : rows.stop], np.arange(len(rows))))
-        return csr_matrix(members, shape=(self.n_samples, len(rows))) @ counts
+    def __call__(self, rows: range, counts: csr_matrix) -> tuple[np.ndarray, np.ndarray]:
+        """The samples in a block, and their summed counts."""
+        present, members = np.unique(self.positions[rows.start : rows.stop], return_inverse=True)
+        return present, group_sums(counts, members, len(present))
+
+
+def _sample_sums(cells: Cells, positions: np.ndarray, n_samples: int, client: Any) -> np.ndarray:
+    sums = np.zeros((n_samples, cells.n_genes))
+    for _, (present, part) in map_blocks(_SampleSums(positions), cells, client=client, side_by_side=True):
+        sums[present] += part
+    return sums
 
 
 def _pooled(sums: np.ndarray, n_cells: int) -> np.ndarray:
@@ -163,48 +159,22 @@ def _pooled(sums: np.ndarray, n_cells: int) -> np.ndarray:
     return (sums / sums.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def _fit_clusters(
-    counts: csr_matrix, profiles: np.ndarray, positions: np.ndarray, rng: np.random.Generator
-) -> _Clusters | None:
-    genes, codes = cluster_cells(counts, int(np.clip(counts.shape[0] // CELLS_A_CLUSTER, 3, CLUSTERS)), rng)
-    own, pooled = smoothed(cluster_sums(counts, codes))
-    log_profiles = np.zeros(own.shape[::-1], np.float32)
-    log_profiles[genes] = np.log(own / pooled).T[genes]
-    log_profiles[np.setdiff1d(np.arange(len(pooled)), genes)] = np.log(
-        (1 + 1e-9 - own[:, genes].sum(axis=1)) / (1 + 1e-9 - pooled[genes].sum())
-    )
-    # Genes are chosen on one half of a cluster and measured on the other, or chance lows would pass for the level.
-    halves = 2 * codes + rng.integers(2, size=len(codes))
-    shape = (codes.max() + 1, 2, -1)
-    observed = _SampleSums(halves, 2 * shape[0])(range(len(codes)), counts).toarray().reshape(shape)
-    molecules = csr_matrix((cell_totals(counts), (halves, positions)), shape=(2 * shape[0], len(profiles)))
-    expected = (molecules @ profiles).reshape(shape).astype(float)
-    silent, levels = map(np.array, zip(*map(_floor, observed, expected), strict=True))
-    sizes = np.bincount(codes)
-    typical = np.quantile(levels, 0.5, weights=sizes, method="inverted_cdf")
-    if typical > HIGHEST_LEVEL:
-        return None
-    alike = levels > HIGHEST_LEVEL
-    silent[alike], levels[alike] = False, typical
-    return _Clusters(log_profiles, np.ascontiguousarray(silent.T, np.float32), levels)
-
-
-def _floor(observed: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, float]:
-    """A cluster's silent genes and their level, from each half's counts (2, genes) and those of pure ambient RNA."""
-    lowest = np.array([_lowest(*half) for half in zip(observed, expected, strict=True)])[::-1]
-    level = (observed[lowest].sum() + 0.5) / (expected[lowest].sum() + 0.5)
-    observed, expected = observed.sum(axis=0), expected.sum(axis=0)
-    floor = level * expected
-    return (observed <= TOLERANCE * floor + np.sqrt(floor)) & (_upper(observed, expected) < (1 + level) / 2), level
-
-
-def _upper(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """A bound on each gene's level, two standard errors up."""
-    return (observed + 2 * np.sqrt(observed + 1) + 2) / np.maximum(expected, 1e-9)
-
-
-def _lowest(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    order = np.argsort(_upper(observed, expected), kind="stable")
-    chosen = np.zeros(len(order), bool)
-    chosen[order[: 1 + np.searchsorted(np.cumsum(expected[order]), FLOOR_MASS * expected.sum())]] = True
-    return chosen
+def _scales(
+    ambient: Ambient,
+    expect: Expectation,
+    drawn: np.ndarray,
+    counts: csr_matrix,
+    samples: np.ndarray,
+    nearest: np.ndarray,
+    silent: np.ndarray,
+) -> np.ndarray:
+    """A denoiser lends a cluster some of its neighbours' genes, which subtracting ambient RNA would leave behind."""
+    n_clusters, (whole, own) = len(silent), np.zeros((2, *silent.shape), np.float32)
+    for rows in spans(len(drawn), DENSE_ROWS):
+        means = expect(drawn[rows], counts[rows])
+        whole += group_sums(means, nearest[rows], n_clusters)
+        ambient.remove(means, counts[rows], samples[rows])
+        own += group_sums(means, nearest[rows], n_clusters)
+    observed = group_sums(counts, nearest, n_clusters)
+    observed_own = np.where(silent, np.maximum(observed - (whole - own), 0), observed * own / np.maximum(whole, 1e-12))
+    return (observed_own + PRIOR_MOLECULES) / (own + PRIOR_MOLECULES)

@@ -8,7 +8,7 @@ from scipy.sparse import csr_matrix
 from scipy.special import logsumexp
 
 from denota.cells.arithmetic import cell_totals, gene_totals, with_values
-from denota.qc.clusters import PRIOR_COUNTS, cluster_cells, cluster_sums, smoothed
+from denota.qc.clusters import PRIOR_COUNTS, cluster_cells, group_sums, smoothed
 
 CLUSTERS = 12
 CELL_SHARE = 0.7
@@ -33,7 +33,7 @@ class AmbientTest:
     def fit(cls, ambient: np.ndarray, droplets: csr_matrix, cells: csr_matrix, rng: np.random.Generator) -> Self:
         """From the summed counts of the `ambient` pool, some of its `droplets`, and some sure `cells`."""
         genes, codes = cluster_cells(cells, CLUSTERS, rng)
-        profiles, pooled = smoothed(cluster_sums(cells, codes))
+        profiles, pooled = smoothed(group_sums(cells, codes, codes.max() + 1))
         others = np.setdiff1d(np.arange(len(ambient)), genes)
         # Other genes count as one. With the added molecule, noise in the pool does not favour a cell on average.
         ratios = np.empty_like(profiles)

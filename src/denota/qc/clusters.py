@@ -18,7 +18,7 @@ PRIOR_COUNTS = 100
 
 
 def variable_genes(counts: csr_matrix, limit: int = GENES) -> np.ndarray:
-    """The ascending positions of the genes of highest Poisson deviance (Townes et al. 2019)."""
+    """The ascending positions of the genes of highest Poisson deviance."""
     if counts.shape[1] <= limit:
         return np.arange(counts.shape[1])
     counts = counts[:: 1 + counts.nnz // RANKING_VALUES]
@@ -44,8 +44,9 @@ class Components:
         axes = principal_axes(roots, COMPONENTS, rounds=2)
         return cls(axes, mean @ axes)
 
-    def __call__(self, counts: np.ndarray, depths: np.ndarray) -> np.ndarray:
-        return np.sqrt(counts) @ self.axes / np.sqrt(depths)[:, None] - self.centre
+    def __call__(self, roots: np.ndarray, depths: np.ndarray) -> np.ndarray:
+        """Of the square roots of counts."""
+        return roots @ self.axes / np.sqrt(depths)[:, None] - self.centre
 
 
 def k_means(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -64,16 +65,16 @@ def k_means(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndar
     return codes
 
 
-def cluster_sums(counts: csr_matrix | np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The summed counts (clusters, genes)."""
-    return group_means(counts, codes, codes.max() + 1) * np.bincount(codes)[:, None]
+def group_sums(counts: csr_matrix | np.ndarray, codes: np.ndarray, groups: int) -> np.ndarray:
+    """The summed counts (groups, genes)."""
+    return group_means(counts, codes, groups) * np.bincount(codes, minlength=groups).astype(np.float32)[:, None]
 
 
 def cluster_cells(counts: csr_matrix, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The variable genes, and a cluster for each cell."""
     genes, depths = variable_genes(counts), np.maximum(cell_totals(counts), 1)
     dense = counts[:, genes].toarray()
-    return genes, k_means(Components.fit(dense, depths)(dense, depths), count, rng)
+    return genes, k_means(Components.fit(dense, depths)(np.sqrt(dense), depths), count, rng)
 
 
 def smoothed(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

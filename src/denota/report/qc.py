@@ -13,10 +13,11 @@ from denota.qc.pipeline import Quality
 from denota.report.charts import ROW
 from denota.report.page import Page, Table, counted
 from denota.report.plot import Plot
-from denota.report.style import BLUE, GREY, ORANGE, label_inches, largest, only_largest, shown
+from denota.report.style import BLUE, GREY, ORANGE, label_inches, largest, only_largest, shortened
 
 TITLES = {"counts": "Counts", "genes": "Genes", "mito_share": "Mitochondrial share", "ambient": "Ambient share"}
 QUANTILES = {"5%": 0.05, "25%": 0.25, "median": 0.5, "75%": 0.75, "95%": 0.95}
+SHARES = ("doublet_share", "median_mito_share", "median_ambient")
 BINS = 50
 SHOWN_GENES = 12
 HIGH = {
@@ -25,14 +26,6 @@ HIGH = {
     "doublet_share": (0.1, "Over {:.0%} of the cells are doublets in {}."),
 }
 """What is worth a line on the first screen: for a column of the table of samples, the limit and the sentence."""
-CITATIONS = [
-    "Lun ATL et al. (2019). EmptyDrops: distinguishing cells from empty droplets in droplet-based single-cell RNA "
-    "sequencing data. Genome Biology 20, 63.",
-    "Wolock SL, Lopez R, Klein AM (2019). Scrublet: computational identification of cell doublets in single-cell "
-    "transcriptomic data. Cell Systems 8, 281-291.",
-    "Young MD, Behjati S (2020). SoupX removes ambient RNA contamination from droplet-based single-cell RNA sequencing "
-    "data. GigaScience 9, giaa151.",
-]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +56,7 @@ class _Ranges:
     quantiles: pd.DataFrame
 
     def draw(self, figure: Figure) -> None:
-        names = [shown(name) for name in self.quantiles["sample"].unique()]
+        names = list(shortened(self.quantiles["sample"].unique()).values())
         figure.set_size_inches(label_inches(names) + 7.2, 0.8 + max(0.4, ROW * len(names)))
         row, places = figure.subplots(1, len(TITLES)), np.arange(len(names))
         for axes, (measure, values) in zip(row, self.quantiles.groupby("measure", sort=False), strict=True):
@@ -119,11 +112,11 @@ def page(quality: Quality, samples: pd.DataFrame) -> Page:
     cells = table[~table["empty"]]
     whole = {name: samples[name].fillna(0).round().astype(int) for name in ("median_counts", "median_genes")}
     rows = samples.assign(**whole).reset_index()
-    parts: list[Plot | Table] = [Table("Samples", "Medians leave out empty droplets.", rows)]
+    parts: list[Plot | Table] = [Table("Samples", "Medians leave out empty droplets.", rows, shares=SHARES)]
     if len(cells):
         genes = quality.ambient_genes.head(SHOWN_GENES).reset_index().astype({"share": float})
         caption = "The genes that make up most of it, on the mean over samples."
-        parts += [droplets(table), ranges(table, samples), Table("Ambient RNA", caption, genes)]
+        parts += [droplets(table), ranges(table, samples), Table("Ambient RNA", caption, genes, shares=["share"])]
     methods = (
         "Empty droplets were told from cells by their depth and by a test against the ambient profile, in the manner "
         "of EmptyDrops (Lun et al. 2019). Doublets were scored by a classifier of observed cells against artificial "

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from denota.qc.clusters import Components, cluster_sums, k_means, smoothed
+from denota.qc.clusters import Components, group_sums, k_means, smoothed
 
 CLUSTERS = 12
 FEWEST_IN_CLUSTER = 5
@@ -29,10 +29,10 @@ class Features:
     @classmethod
     def fit(cls, counts: np.ndarray, depths: np.ndarray, rng: np.random.Generator) -> Self:
         components = Components.fit(counts, depths)
-        points = components(counts, depths)
+        points = components(np.sqrt(counts), depths)
         codes = k_means(points, CLUSTERS, rng)
         sizes = np.bincount(codes)
-        profiles, pooled = smoothed(cluster_sums(counts, codes))
+        profiles, pooled = smoothed(group_sums(counts, codes, len(sizes)))
         kept = _singlet_clusters(profiles, sizes)
         log_profiles = np.log(np.vstack([profiles[kept], _mixtures(profiles[kept])]) / pooled).T
         spreads = np.maximum(points.std(axis=0), 1e-6) ** WHITENING
@@ -42,20 +42,21 @@ class Features:
 
     def __call__(self, counts: np.ndarray, depths: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
         """`likelihoods` is `counts @ log_profiles`, which for a sum of two cells is the sum of theirs."""
+        roots, ones = np.sqrt(counts), np.ones(counts.shape[1], np.float32)
         single = likelihoods[:, : len(self.log_depths)]
-        best, molecules = single.max(axis=1), np.maximum(counts.sum(axis=1), 1)
+        best, molecules = single.max(axis=1), np.maximum(counts @ ones, 1)
         gain = likelihoods[:, len(self.log_depths) :].max(axis=1) - best
         measures = [
             np.log(depths),
             np.log(depths) - self.log_depths[single.argmax(axis=1)],
-            np.log1p(np.minimum(counts, 1).sum(axis=1)),
-            np.sqrt(counts).sum(axis=1) / np.sqrt(depths),
+            np.log1p(np.minimum(counts, 1) @ ones),
+            roots @ ones / np.sqrt(depths),
             best / molecules,
             # Both keep their sign and tame their tails: in nats, and in nats for a hundred molecules.
             np.arcsinh(gain / 3),
             np.arcsinh(100 * gain / molecules),
         ]
-        return np.column_stack([self.components(counts, depths) / self.spreads, *measures])
+        return np.column_stack([self.components(roots, depths) / self.spreads, *measures])
 
 
 def _mixtures(profiles: np.ndarray) -> np.ndarray:

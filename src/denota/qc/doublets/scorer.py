@@ -27,10 +27,10 @@ LEAST_KEPT = 0.4
 """Each cell of an artificial doublet keeps from this share to all of its molecules: real ones are not twice as deep."""
 DEEPEST_GUESS = 100_000
 """Where depth is lost, a cell's smallest value is taken as one count, up to this many in all."""
-SINGLET_TAIL = 0.6
+SINGLET_TAIL = 0.75
 """Without doublets, the cells with a log ratio above 1 are about this share of those between 0 and 1."""
 # The log ratio at which a cell is as likely a doublet as not, by the share of cells in excess of that tail.
-EXCESS, EVEN_ODDS = (0.005, 0.055), (2.5, 1.2)
+EXCESS, EVEN_ODDS = (0.012, 0.05), (2.4, 1.2)
 STEEPNESS = 1.5
 """Observed doublets train the classifier as negative examples, which flattens its output by about this factor."""
 BORROWED_CELLS = 1000
@@ -150,8 +150,11 @@ def _pairs(points: np.ndarray, samples: np.ndarray, rng: np.random.Generator) ->
 def _shares(chosen: csr_matrix, depths: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """What each cell brings to a doublet: dense counts, and a library size."""
     kept = rng.uniform(LEAST_KEPT, 1, len(depths)).astype(np.float32)
-    values = rng.binomial(chosen.data.astype(np.int64), np.repeat(kept, np.diff(chosen.indptr)))
-    thinned = with_values(chosen, values.astype(np.float32))
+    # A binomial draw would take a fifth of the whole fit. This has its mean, nearly its variance, and is exact for 1.
+    values, shares = chosen.data, np.repeat(kept, np.diff(chosen.indptr))
+    jitter, rounding = rng.random((2, len(values)), np.float32)
+    widths = np.sqrt(12 * np.maximum(values - 1, 0) * shares * (1 - shares))
+    thinned = with_values(chosen, np.floor(values * shares + widths * (jitter - 0.5) + rounding).clip(0, values))
     return thinned.toarray(), np.maximum(cell_totals(thinned) + kept * (depths - cell_totals(chosen)), 1)
 
 

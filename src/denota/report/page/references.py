@@ -18,6 +18,10 @@ REFERENCES = {
         "Law CW, Chen Y, Shi W, Smyth GK (2014). voom: precision weights unlock linear model analysis tools for "
         "RNA-seq read counts. Genome Biol 15:R29."
     ),
+    ("Lun", 2019): (
+        "Lun ATL et al. (2019). EmptyDrops: distinguishing cells from empty droplets in droplet-based single-cell RNA "
+        "sequencing data. Genome Biol 20:63."
+    ),
     ("McInnes", 2018): (
         "McInnes L, Healy J, Melville J (2018). UMAP: uniform manifold approximation and projection for dimension "
         "reduction. arXiv:1802.03426."
@@ -37,6 +41,14 @@ REFERENCES = {
     ("Tang", 2023): (
         "Tang Y, Li X, Shi M (2023). LIDER: cell embedding based deep neural network classifier for supervised cell "
         "type identification. PeerJ 11:e15862."
+    ),
+    ("Wolock", 2019): (
+        "Wolock SL, Lopez R, Klein AM (2019). Scrublet: computational identification of cell doublets in single-cell "
+        "transcriptomic data. Cell Syst 8:281-291."
+    ),
+    ("Young", 2020): (
+        "Young MD, Behjati S (2020). SoupX removes ambient RNA contamination from droplet-based single-cell RNA "
+        "sequencing data. GigaScience 9:giaa151."
     ),
 }
 
