@@ -22,12 +22,14 @@ import pandas as pd
 from denota.annotation.sources import general
 from denota.annotation.sources.markers.lists import MarkerLists
 from denota.annotation.sources.markers.model import weigh
-from denota.annotation.types.hierarchy import Hierarchy, levels_by_depth
-from denota.annotation.types.ontology import ancestors
+from denota.annotation.types.hierarchy import Hierarchy, ancestors, levels_by_depth
+from denota.annotation.types.ontology import is_under
 from denota.cells.genes.table import look_up
 from denota.model.file import SavedModel
 
 LEVELS = ("compartment", "lineage")
+INHERITED = 0.6
+"""A parent's markers count this much in each of its subtypes, and a grandparent's the square of it."""
 
 
 def build() -> SavedModel:
@@ -36,7 +38,8 @@ def build() -> SavedModel:
     for name, row in table.iterrows():
         lists.add(name, row["markers"])
         lists.add(name, row["negative"], -1)
-    types, genes, arrays = weigh(lists, general.TABLE.name)
+    finest = [name for name in table.index if name not in lists.parents.values()]
+    types, genes, arrays = weigh({name: weights_of(name, lists) for name in finest}, lists, general.TABLE.name)
     check(table, genes)
     arrays["organs"] = pd.factorize(table.loc[types, "organ"].where(table["organ"] != ""))[0]
     levels = dict(zip(LEVELS, levels_by_depth(types, lists.parents).values(), strict=True))
@@ -46,12 +49,20 @@ def build() -> SavedModel:
     return SavedModel("annotator", "markers", {}, 0, arrays, state)
 
 
+def weights_of(name: str, lists: MarkerLists) -> dict[str, float]:
+    weights: dict[str, float] = {}
+    for steps, holder in enumerate([name, *ancestors(name, lists.parents)]):
+        for gene, sign in lists.signs[holder].items():
+            weights.setdefault(gene, sign * INHERITED**steps)
+    return weights
+
+
 def check(table: pd.DataFrame, genes: list[str]) -> None:
     """Stop at a misspelt gene, parent or term, and at a row with no source."""
     names = np.array(genes, object)
     known = (look_up(names, "human").gene > 0) | (look_up(names, "mouse").gene > 0)
     faults = [*names[~known], *set(table["parent"]) - {"", *table.index}, *table.index[table["source"] == ""]]
-    faults += [term for term in table["ontology_id"] if term != "CL:0000000" and not ancestors(term)]
+    faults += [term for term in table["ontology_id"] if not is_under(term, "CL:0000000")]
     if faults:
         sys.exit(f"{general.TABLE} has faults at: {', '.join(faults)}")
 

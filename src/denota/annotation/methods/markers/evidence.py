@@ -18,11 +18,14 @@ OFF_QUANTILE = 0.05
 """A level this low among the query's cells stands for off."""
 MIXTURE = (0.15, 0.25)
 """A query is one population, or a mixture, if a third of its cells have this much more of some type than is usual."""
+ENOUGH_MARKERS = 4.0
+"""A type that a panel leaves with fewer cannot reach full evidence."""
 NEGATIVE_SHARE = 0.4
 """A type's negative markers together weigh this much of its positive ones. Ambient RNA makes them less sure."""
 LACKING = 0.3
 """Of what a type loses in cells that have its negative markers, it gains this share in those that lack them."""
 MOST_SHARPNESS = 2.8
+"""See `sharpness`. Fitted on six of the `lineages` sets."""
 LONE_DEPTH, LONE_LEVEL = 3000.0, 2.2
 """A cell that is judged alone is scaled to this depth. This log count stands for every marker's highest level, and a
 marker counts at most double that."""
@@ -36,12 +39,13 @@ def marker_weights(arrays: Arrays, found: np.ndarray) -> np.ndarray:
     positive, conserved = weights.clip(min=0), arrays["conserved"]
     # Where most markers are found, a gene that both species have was left out for being unexpressed, so it counts
     # as off. In a small panel it was not measured.
-    coverage = max(found[conserved].mean(), 0.2) if conserved.any() else 0.0
-    totals = found @ positive + coverage * ((conserved & ~found) @ positive)
+    coverage = found[conserved].mean() if conserved.any() else 0.0
+    present, missing = found @ positive, (conserved & ~found) @ positive
+    totals = np.maximum(present + coverage * missing, np.minimum(present + missing, ENOUGH_MARKERS))
     negative = weights.clip(max=0) * found[:, None]
     negative *= NEGATIVE_SHARE / (-negative.sum(axis=0)).clip(min=1e-9)
     scaled = positive * found[:, None] / totals.clip(min=1e-9) + negative
-    return (scaled * (found @ positive > 0)).astype(np.float32)
+    return (scaled * (present > 0)).astype(np.float32)
 
 
 def evidence_alone(weights: np.ndarray) -> Evidence:

@@ -1,5 +1,6 @@
 """From marker lists to a model of the method `markers`."""
 
+from collections import Counter
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
@@ -16,8 +17,6 @@ from denota.errors import DenotaError, listing
 from denota.model.file import Arrays, SavedModel
 from denota.version import __version__
 
-INHERITED = 0.6
-"""A parent's markers count this much in each of its subtypes, and a grandparent's the square of it."""
 MOST_TYPES = 5000
 
 
@@ -25,7 +24,9 @@ def marker_model(markers: MarkerSource, tissue: str | None = None) -> tuple[Save
     """The model, and the decisions made in reading the lists."""
     lists = read_markers(markers, tissue)
     name = Path(markers).name if isinstance(markers, str | PathLike) else "the marker lists"
-    types, genes, arrays = weigh(lists, name)
+    # A group with markers of its own is also a type: that of its cells which are of none of its subtypes.
+    names = [it for it, genes in lists.signs.items() if genes or it not in lists.parents.values()]
+    types, genes, arrays = weigh({it: _with_inherited(lists, it) for it in names}, lists, name)
     provenance = {
         "trained_by": f"denota {__version__}",
         "date": datetime.now(UTC).date().isoformat(),
@@ -40,10 +41,8 @@ def marker_model(markers: MarkerSource, tissue: str | None = None) -> tuple[Save
     return SavedModel("annotator", "markers", {}, 0, arrays, state), decisions
 
 
-def weigh(lists: MarkerLists, source: str) -> tuple[list[str], list[str], Arrays]:
-    """The finest types, their genes, and the arrays of the method."""
-    groups = set(lists.parents.values())
-    weighed = {name: _with_inherited(lists, name) for name in lists.signs if name not in groups}
+def weigh(weighed: dict[str, dict[str, float]], lists: MarkerLists, source: str) -> tuple[list[str], list[str], Arrays]:
+    """From each type's weights: the types that are usable, their genes, and the arrays of the method."""
     if empty := [name for name, weights in weighed.items() if max(weights.values(), default=0) <= 0]:
         lists.decisions.append(f"{source}: left out {listing(empty)}, for lack of a positive marker.")
     types = [name for name in weighed if name not in empty]
@@ -68,11 +67,15 @@ def _lineages(types: list[str], parents: dict[str, str]) -> np.ndarray:
 
 
 def _with_inherited(lists: MarkerLists, name: str) -> dict[str, float]:
+    """A subtype's own markers and each ancestor's weigh the same, however long the lists are. They average 1."""
     weights: dict[str, float] = {}
-    for steps, holder in enumerate([name, *ancestors(name, lists.parents)]):
-        for gene, sign in lists.signs.get(holder, {}).items():
-            weights.setdefault(gene, sign * INHERITED**steps)
-    return weights
+    for holder in [name, *ancestors(name, lists.parents)]:
+        signs = lists.signs.get(holder, {})
+        sizes = Counter(signs.values())
+        for gene, sign in signs.items():
+            weights.setdefault(gene, sign / sizes[sign])
+    positive = [weight for weight in weights.values() if weight > 0] or [1.0]
+    return {gene: weight * len(positive) / sum(positive) for gene, weight in weights.items()}
 
 
 def _conserved(genes: list[str]) -> np.ndarray:

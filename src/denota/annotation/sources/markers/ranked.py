@@ -6,6 +6,8 @@ import pandas as pd
 
 MOST_MARKERS = 20
 SIGNIFICANT = 0.05
+HOUSEKEEPING = re.compile(r"(?i)M?RP[LS]P?\d+[AXYL]?\d?|RPSA|MT-.*|MALAT1")
+"""Ribosomal and mitochondrial genes lead many rankings, and tell more of a cell's quality than of its type."""
 FULL_FOLD = 4.0
 """A larger log fold change is that of a gene seen in a few cells, and is no better."""
 
@@ -42,6 +44,7 @@ def strongest(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 def _of_test(table: pd.DataFrame, fold: pd.Series | None, score: pd.Series | None) -> tuple[pd.DataFrame, list[str]]:
     """A good marker is both much higher in its type and found in many more of its cells."""
     merit = pd.Series(1.0, table.index) if fold is None else fold.clip(0, FULL_FOLD)
+    merit = merit.mask(table["_gene"].map(HOUSEKEEPING.fullmatch).notna(), 0)
     inside, outside = _column(table, "pct1|pctnzgroup"), _column(table, "pct2|pctnzreference")
     if inside is not None and outside is not None:
         merit *= (inside - outside).clip(lower=0.01)

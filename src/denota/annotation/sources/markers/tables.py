@@ -8,7 +8,7 @@ import pandas as pd
 
 from denota.annotation.sources.markers.lists import MarkerLists, words
 from denota.annotation.sources.markers.nested import NEGATIVE, POSITIVE
-from denota.annotation.sources.markers.ranked import numbers, strongest
+from denota.annotation.sources.markers.ranked import HOUSEKEEPING, MOST_MARKERS, numbers, strongest
 from denota.cells.genes.table import are_known
 from denota.cells.names import heading_key
 from denota.errors import DenotaError, listing
@@ -146,9 +146,11 @@ def _read_wide(rows: Rows, source: str) -> MarkerLists:
     for name, *genes in columns:
         if not name:
             raise DenotaError(f"{source} has genes ({listing(words(genes), 3)}) that stand under no type's name.")
-        lists.add(name.removesuffix(suffix), genes[:20] if ranked else genes)
+        if ranked:
+            genes = [gene for gene in genes if not HOUSEKEEPING.fullmatch(gene)][:MOST_MARKERS]
+        lists.add(name.removesuffix(suffix), genes)
     if ranked:
-        lists.decisions.append(f"{source}: took its equally long lists for rankings, and kept the first 20 of each.")
+        lists.decisions.append(f"{source}: took its equally long lists for rankings, and kept {MOST_MARKERS} of each.")
     return lists
 
 
