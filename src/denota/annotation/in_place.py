@@ -14,10 +14,10 @@ from denota.annotation.annotator import Annotator
 from denota.annotation.prediction.study import SampleColumn, Study, open_files
 from denota.annotation.results import Annotation
 from denota.annotation.sources import general
+from denota.annotation.sources.finding import read_saved
 from denota.errors import DenotaError, DenotaWarning
 from denota.io.output.placement import add_in_place, check_writable
 from denota.io.sheet import Sheet
-from denota.model.file import SavedModel
 from denota.options import ReadOptions
 
 
@@ -43,8 +43,8 @@ def annotate(
     sample `sheet` go into `obs` under their own names.
     """
     check_writable(adata, "annotate")
-    if model == general.NAME:
-        model = Annotator.restore(SavedModel.read(general.PATH))
+    if isinstance(model, str | PathLike) and (saved := read_saved(model)).kind == Annotator.kind:
+        model = Annotator.restore(saved)
     if not isinstance(model, Annotator):
         raise DenotaError(
             f"`model` must be an Annotator, not a {type(model).__name__}. Call Annotator().fit, or denota.load."

@@ -10,6 +10,7 @@ from denota.annotation.annotator import Annotator
 from denota.annotation.in_place import annotation_slots
 from denota.annotation.prediction.study import Study
 from denota.annotation.results import Annotation
+from denota.annotation.sources.finding import model_path
 from denota.errors import DenotaError
 from denota.io.labels.reading import label_files
 from denota.io.output.anndata_copy import write_copy
@@ -18,7 +19,7 @@ from denota.io.reading import open_samples
 from denota.io.sheet import sheet_files
 from denota.options import ReadOptions
 from denota.workflows.cluster import connect
-from denota.workflows.loading import load, model_path
+from denota.workflows.loading import load
 from denota.workflows.run import Run
 from denota.workflows.train import Training
 

@@ -8,31 +8,34 @@ from denota.model.file import Arrays
 
 ALIKE = 0.9
 """Two types cannot be told apart if the cosine of their lists is this high, as when nine markers of ten are shared."""
+FEWEST_FOUND = 0.2
 
 
 def gene_notes(arrays: Arrays, types: list[str], genes: list[str], found: np.ndarray) -> tuple[list[str], list[str]]:
+    if (arrays["organs"] >= 0).any():
+        return [], _panel_warning(arrays["conserved"], found)
     weights, names = arrays["weights"], np.array(types, object)
-    usable = (weights > 0) @ found
-    missing, lost, pairs = np.array(genes, object)[~found], names[~usable], alike_types(weights * found, names)
-    lines = []
+    usable, missing, warnings = (weights > 0) @ found, np.array(genes, object)[~found], []
     if len(missing):
-        lines.append(f"{len(missing):,} of {len(genes):,} markers are not in the query: {listing(missing, 30)}.")
-    if len(lost):
-        lines.append(f"The query has no marker of {listing(lost, 10)}, so no cell can be given these types.")
-    warnings = [f"The markers found cannot tell these types apart: {listing(pairs, 10)}."] if pairs else []
-    if not (arrays["organs"] >= 0).any():
-        return [], lines + warnings
-    # A model of many organs and two species always lists genes that one sample lacks.
-    if found[arrays["conserved"]].mean() < 0.25:
-        warnings.append(
-            f"The query has only {found.sum():,} of this model's {len(genes):,} markers, so its types may be missed. "
-            "For a gene panel, give your own `markers=` or `profiles=`."
-        )
-        return lines, warnings
-    return lines + warnings, []
+        warnings.append(f"{len(missing):,} of {len(genes):,} markers are not in the query: {listing(missing, 30)}.")
+    if not usable.all():
+        warnings.append(f"The query has no marker of {listing(names[~usable], 10)}, so no cell is given these types.")
+    if pairs := _alike_types(weights[usable] * found, names[usable]):
+        warnings.append(f"The markers found cannot tell these types apart: {listing(pairs, 10)}.")
+    return [], warnings
 
 
-def alike_types(weights: np.ndarray, names: np.ndarray) -> list[str]:
+def _panel_warning(conserved: np.ndarray, found: np.ndarray) -> list[str]:
+    """A model of many organs and two species always lists genes that one sample lacks, so only a panel is of note."""
+    if found[conserved].mean() >= FEWEST_FOUND:
+        return []
+    return [
+        f"The query has only {found.sum():,} of this model's {len(found):,} markers, so its types may be missed. "
+        "For a gene panel, give your own `markers=` or `profiles=`."
+    ]
+
+
+def _alike_types(weights: np.ndarray, names: np.ndarray) -> list[str]:
     unit = unit_rows(weights)
     first, second = np.nonzero(np.triu(unit @ unit.T, 1) >= ALIKE - 1e-6)
     return [f"{one} and {other}" for one, other in zip(names[first], names[second], strict=True)]
