@@ -39,6 +39,11 @@ def as_text(value: object) -> str:
     return " ".join(unicodedata.normalize("NFC", str(value)).translate(_INVISIBLE).split())
 
 
+def as_number_name(text: str) -> str:
+    """A number that names something, such as a field of view: `2` for `2.0` and `2E+00`. Other text stays."""
+    return as_text(float(text.replace(",", "."))) if not text.isdecimal() and _NUMBER.fullmatch(text) else text
+
+
 def natural_order(name: str) -> tuple[list[str], str]:
     """A key that sorts as a reader would: 2 before 10, and whatever the case."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.lower())], name

@@ -125,3 +125,10 @@ def test_cells_of_the_other_genome_are_found():
     assert_array_equal(of_other_genome(open_cells(adata, ReadOptions(genome="mm10"))), ~is_host)
     assert_array_equal(of_other_genome(concatenate({"a": cells, "b": cells}, "").subset(np.arange(40, 80))), is_host)
     assert not of_other_genome(open_cells(simulate(10))).any()
+
+
+def test_a_mixture_that_only_its_ids_show_needs_a_genome():
+    adata = with_genes(["CD4", "LYZ", "Cd4"], gene_ids=["ENSG00000010610", "ENSG00000090382", "ENSMUSG00000023274"])
+    with pytest.raises(DenotaError, match="several genomes: 'human', 'mouse'"):
+        open_cells(adata)
+    assert open_cells(adata, ReadOptions(genome="mouse")).gene_names.tolist() == ["Cd4"]

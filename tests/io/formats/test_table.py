@@ -252,3 +252,10 @@ def test_a_line_just_past_the_limit_is_refused_though_it_ends(tmp_path, monkeypa
     (tmp_path / "a.csv").write_text(f"a,b\n{'1' * 1000}\n{'1' * length}\nc,d\n")
     with pytest.raises(DenotaError, match="line 3, is past the limit"):
         list(text.read_lines(tmp_path / "a.csv"))
+
+
+def test_positions_alone_do_not_name_the_cells(tmp_path):
+    places = pd.DataFrame({"center_x": IDS, "center_y": IDS / 7})
+    cells = opened(tmp_path, pd.concat([places, PANEL], axis=1).to_csv(index=False), orientation="cells-by-genes")
+    assert cells.obs.index.tolist() == list(map(str, range(40)))
+    assert cells.obs["center_x"].tolist() == IDS.tolist()

@@ -36,7 +36,7 @@ _OTHER_NAMES = {
     "antibody": r"(?:ADT[-_]|adt_)\d*\D|.*(?:TotalSeq|pAbO$|\(Ab\)$)",
     "multiplexing": r"(?i:HTO|hashtag)[-_. ]?\d+$|SampleTag\d\d",
     # CosMx, MERSCOPE and Xenium
-    "control": r"(?i:(?:NegPrb|NegProbe|Negative|SystemControl|FalseCode|Blank|Intergenic[-_.]Region)[-_. ]?\d+$"
+    "control": r"(?i:(?:Neg.?(?:Prb|Probe)|Negative|System.?Control|False.?Code|Blank|Intergenic.Region)[-_. ]?\d+$"
     r"|NegControl(?:Probe|Codeword)|(?:Unassigned|Deprecated)Codeword|antisense[-_.])",
     "summary": r"X?_*(?:no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)$|N_(?:unmapped|multimapping|noFeature|ambiguous)$",  # noqa: E501
 }
@@ -91,6 +91,10 @@ def other_genomes(var: pd.DataFrame, is_gene: np.ndarray, options: ReadOptions, 
         genomes = var["genome"].astype(object).fillna("").to_numpy()
     elif share(GENOME, spread(var.index)) > 0.5:
         genomes = var.index.str.extract(GENOME, expand=False).fillna("").to_numpy()
+    elif (ids := _ids_of_two_species(var)) is not None:
+        genomes = (
+            ids.str.extract(r"^ENS(MUS|)G\d", expand=False).map({"MUS": "mouse", "": "human"}).fillna("").to_numpy()
+        )
     else:
         return np.zeros(len(var), bool)
     sizes = pd.Series(genomes[is_gene & (genomes != "")]).value_counts()
@@ -98,6 +102,14 @@ def other_genomes(var: pd.DataFrame, is_gene: np.ndarray, options: ReadOptions, 
     if len(sizes) == 0 or (options.genome is None and sizes.iloc[0] > 0.9 * sizes.sum()):
         return np.zeros(len(var), bool)
     return is_gene & (genomes != choose_genome(sorted(map(str, sizes.index)), options, name))
+
+
+def _ids_of_two_species(var: pd.DataFrame) -> pd.Series | None:
+    """The IDs of a combined reference that marks its genomes in no other way, as STARsolo's and kb's do not."""
+    ids = var["gene_ids"] if "gene_ids" in var else var.index
+    some = spread(ids, 50)
+    has_both = all(any(name.startswith(prefix) for name in some) for prefix in ("ENSG0", "ENSMUSG0"))
+    return pd.Series(ids).astype(str) if has_both else None
 
 
 def choose_gene_column(var: pd.DataFrame, options: ReadOptions, name: str) -> str | None:

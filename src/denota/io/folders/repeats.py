@@ -49,7 +49,7 @@ def without_repeats(opened: dict[Input, Cells]) -> dict[Input, Cells]:
         if _is_raw(best) == _is_raw(other) and not copies:
             raise DenotaError(
                 f"{listing([first.shown, second.shown])} hold the same cells, so they are not two samples. "
-                "Give the path of the one to analyse."
+                "Give the path of the one to analyse, or, if they are different samples after all, the path of each."
             )
         line = f"{best.shown}: passed over {other.shown}, which holds the same cells."
         kept[best] = replace(kept[best], decisions=(*kept[best].decisions, line))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from denota.cells.cells import Cells
-from denota.cells.groups import groups_from_text
+from denota.cells.groups import as_number_name, groups_from_text
 from denota.cells.names import BARCODE, CELL_HEADING, fov_key, heading_key
 from denota.errors import DenotaError, listing
 from denota.io.labels.barcodes import find_cells
@@ -46,7 +46,10 @@ def _with_fov_names(rows: list[list[str]]) -> list[list[str]]:
         if key := fov_key(header):
             fov, number = map(header.index, key)
             body = [row for row in rows[at + 1 :] if len(row) > max(fov, number)]
-            named = [["barcode", *header], *([f"{row[fov]}_{row[number]}", *row] for row in body)]
+            named = [
+                ["barcode", *header],
+                *(["_".join(as_number_name(row[at]) for at in (fov, number)), *row] for row in body),
+            ]
             return [[field for column, field in enumerate(row, -1) if column not in (fov, number)] for row in named]
     return rows
 

@@ -23,6 +23,7 @@ _LONGEST_GAP = 2
 """Columns between two descriptors that look like counts, as a slide's number or a count of nuclei does."""
 _COMPARED = 60
 """Columns from the middle, which show what the counts are like."""
+_GROUPING = re.compile(r"[\s'\u2019]|[.,](?=\d{3}[.,])")
 _AXIS = re.compile(r"(?i)[xyz]|row|col(umn)?")
 
 
@@ -65,7 +66,7 @@ def _outside(marks: list[bool], columns: list[int]) -> list[int]:
 
 
 def _numbers(rows: Sequence[list[str]], column: int) -> np.ndarray:
-    texts = (row[column].replace(",", ".") for row in rows)
+    texts = (_GROUPING.sub("", row[column]).replace(",", ".") for row in rows)
     return np.array([float(text) for text in texts if re.fullmatch(r"[-+]?\d+\.?\d*([eE][-+]?\d\d?)?", text)])
 
 

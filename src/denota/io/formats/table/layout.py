@@ -21,10 +21,11 @@ _DESCRIPTION = re.compile(
     r"|n(Count|Feature)_\w+|nUMI|nGene|n_(counts|genes)\w*|total_counts\w*|percent[._]\w+|pct_counts\w+"
     r"|\w+_snn_res\.[\d.]+|(X_)?(umap|t.?sne)_?\d+|(X_)?pca?_\d+|(S|G2M)[._]score|age|donor|patient|replicate"
     r"|n_cells\w*|(base)?means?(_counts)?"
-    # and where a cell lay
-    r"|fov|slide(.?id)?|(cell.|nucleus.)?(area|volume)"
+)
+_POSITION = re.compile(
+    r"(?i)fov|slide(.?id)?|(cell.|nucleus.)?(area|volume)|(array|pxl)_(row|col)\w*|in_tissue"
     r"|(cent(er|re|roid)|global|local|min|max|spatial|pos)[_. ]?[xyz](_\w+)?"
-    r"|[xyz][_.](cent(er|re|roid)|global|local|coord|pos|location|slide|um|px)\w*|(array|pxl)_(row|col)\w*|in_tissue"
+    r"|[xyz][_.](cent(er|re|roid)|global|local|coord|pos|location|slide|um|px)\w*"
 )
 _MOST_FIELDS = 100_000
 HEAD_LINES = 16
@@ -98,8 +99,13 @@ def _is_numeric(row: list[str]) -> bool:
     return bool(given) and 2 * sum(_NUMBER.fullmatch(field) is not None for field in given) >= len(given)
 
 
+def is_position(heading: str) -> bool:
+    """Whether a column that holds no counts says where a cell lay. R heads its row names with a capital X."""
+    return heading in ("x", "y", "z", "Y", "Z") or _POSITION.fullmatch(heading) is not None
+
+
 def _is_heading(name: str) -> bool:
-    return not name or any(pattern.fullmatch(name) for pattern in (GENE_HEADING, CELL_HEADING, _DESCRIPTION))
+    return not name or any(pattern.fullmatch(name) for pattern in (GENE_HEADING, CELL_HEADING, _DESCRIPTION, _POSITION))
 
 
 def _is_numbered_header(row: list[str], width: int) -> bool:

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from denota.cells.groups import as_text
+from denota.cells.groups import as_number_name, as_text
 from denota.cells.matrix import MemoryMatrix
-from denota.cells.names import CELL_HEADING, GENE_HEADING, fov_key
+from denota.cells.names import CELL_HEADING, GENE_HEADING, fov_key, spread
 from denota.cells.source import Layer, Source, named
 from denota.errors import DenotaError, listing
-from denota.io.formats.table.layout import HEAD_LINES, REMARK, TOTAL, Layout, find_layout
+from denota.io.formats.table.layout import HEAD_LINES, REMARK, TOTAL, Layout, find_layout, is_position
 from denota.io.formats.table.numbers import NotANumberError, Numbers
 from denota.io.output.tables import unguard
 from denota.io.streams import first_bytes
@@ -22,6 +22,7 @@ from denota.io.text import read_lines, split
 from denota.options import ReadOptions
 
 _OTHER_FORMAT = re.compile(r"(?i)\.(h5ad|h5|h5seurat|loom|rds|rda|mtx)(\.gz)?$")
+_WHOLE = re.compile(r"\d+([.,]0+)?|\d{1,3}([., '\xa0\u202f]\d{3})+")
 _DECIMAL = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 
 
@@ -41,7 +42,9 @@ def read(path: Path, options: ReadOptions) -> Source:
         decisions.append(f"the columns {found} hold IDs or positions, by their values, and are kept as metadata.")
     obs, corner = _row_names(body.texts, headings)
     if (key := fov_key(headings)) and corner in key:
-        obs, matrix, lines = _by_field_of_view(obs, [body.texts_of(headings.index(name)) for name in key], key, matrix)
+        obs, matrix, lines = _by_field_of_view(
+            obs, [list(map(as_number_name, body.texts_of(headings.index(name)))) for name in key], key, matrix
+        )
         corner, decisions = key[1], decisions + lines
     extra = {
         row[0] or f"row {number}": [row[column] for column in layout.values]
@@ -149,14 +152,23 @@ def _row_names(texts: list[list[str]], headings: list[str]) -> tuple[pd.DataFram
 
     def suitability(at: int) -> tuple[bool, ...]:
         names, heading = columns[at], headings[at].lstrip("# ")
-        is_text, is_whole = not all(map(_DECIMAL.fullmatch, names)), all(map(str.isdecimal, names))
+        is_whole = np.mean([_WHOLE.fullmatch(name) is not None for name in spread(names)]) > 0.9
+        is_text = not is_whole and not all(map(_DECIMAL.fullmatch, filter(None, names)))
         is_key = bool(CELL_HEADING.fullmatch(heading) or GENE_HEADING.fullmatch(heading)) and "sample" not in heading
         # CosMx numbers its cells anew in each field of view.
         varied = len(set(names)) > len(names) / 2 or heading in fov_key(headings)[1:]
-        return any(names), varied, is_text, is_key and is_whole, is_whole and len(set(names)) == len(names)
+        is_id = is_whole and varied and not is_position(heading)
+        return any(names) and (is_text or is_id), varied, is_text, is_key and is_id, len(set(names)) == len(names)
 
     chosen = max(range(len(columns)), key=suitability)
-    others = {headings[at]: _typed(column) for at, column in enumerate(columns) if at != chosen and headings[at]}
+    usable = suitability(chosen)[0]
+    others = {
+        headings[at]: _typed(column)
+        for at, column in enumerate(columns)
+        if headings[at] and (at != chosen or not usable)
+    }
+    if not usable:  # only positions and the like, which name nothing
+        return named(range(len(texts)), others), ""
     return named(columns[chosen], others), headings[chosen]
 
 
