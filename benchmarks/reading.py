@@ -1,6 +1,6 @@
 """How fast denota reads, beside pandas and beside the cost of the bytes alone.
 
-    python benchmarks/reading.py --data DIR [--cells 200000] [--scratch FOLDER]
+    python benchmarks/reading.py --data DIR [--cells 200000] [--scratch FOLDER] [--only csv|stores|files]
 
 Large inputs are real cells of pbmc3k, resampled and thinned. Each figure is taken in a process of its own.
 """
@@ -8,6 +8,8 @@ Large inputs are real cells of pbmc3k, resampled and thinned. Each figure is tak
 import argparse
 import multiprocessing
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -99,6 +101,26 @@ def store_with_denota(path: Path) -> dict:
     return figures | {"MB above the imports": peak_megabytes() - before}
 
 
+def many_files(real: anndata.AnnData, data: Path, folder: Path) -> None:
+    """The whole `annotate` command on 200 files of 100 cells, and on one file of those cells."""
+
+    def denota(*arguments: object) -> float:
+        command = [sys.executable, "-m", "denota", *map(str, arguments), "--no-report", "--force"]
+        return timed(lambda: subprocess.run(command, check=True, capture_output=True))[0]
+
+    write_large(real, 20_000, folder / "one.h5ad")
+    whole = anndata.read_h5ad(folder / "one.h5ad")
+    (folder / "many").mkdir()
+    for number in range(200):
+        whole[100 * number : 100 * (number + 1)].copy().write_h5ad(folder / f"many/sample{number}.h5ad")
+    denota("train", data / "pbmc3k.h5ad", "--labels", "cell_type", "-o", folder / "model.denota")
+    one, many = (
+        denota("annotate", folder / query, "--model", folder / "model.denota", "-o", folder / "annotated")
+        for query in ("one.h5ad", "many")
+    )
+    print(f"annotate: one file {one:.1f} s; 200 files {many:.1f} s, or {many / one:.1f} times as long")
+
+
 def apart(action, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(action, *arguments).result()
@@ -117,15 +139,19 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cells", type=int, default=200_000, help="the size of the .h5ad and zarr inputs")
     parser.add_argument("--scratch", type=Path)
+    parser.add_argument("--only", choices=["csv", "stores", "files"])
     arguments = parser.parse_args()
     real = anndata.read_h5ad(arguments.data / "pbmc3k.h5ad")
     with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
-        for cells in (2000, 20_000):
+        for cells in (2000, 20_000) if arguments.only in (None, "csv") else ():
             path = Path(scratch) / f"{cells}x10000.csv"
             write_csv(real, cells, path)
             show(path, apart(csv_with_denota, path) | (apart(csv_with_pandas, path) if cells == 2000 else {}))
-        for path in write_stores(real, arguments.cells, Path(scratch)):
-            show(path, apart(store_with_denota, path))
+        if arguments.only in (None, "stores"):
+            for path in write_stores(real, arguments.cells, Path(scratch)):
+                show(path, apart(store_with_denota, path))
+        if arguments.only in (None, "files"):
+            many_files(real, arguments.data, Path(scratch))
 
 
 if __name__ == "__main__":

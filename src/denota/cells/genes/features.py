@@ -106,7 +106,7 @@ def other_genomes(var: pd.DataFrame, is_gene: np.ndarray, options: ReadOptions, 
 
 def _ids_of_two_species(var: pd.DataFrame) -> pd.Series | None:
     """The IDs of a combined reference that marks its genomes in no other way, as STARsolo's and kb's do not."""
-    ids = var["gene_ids"] if "gene_ids" in var else var.index
+    ids = var.get("gene_ids", var.index)
     some = spread(ids, 50)
     has_both = all(any(name.startswith(prefix) for name in some) for prefix in ("ENSG0", "ENSMUSG0"))
     return pd.Series(ids).astype(str) if has_both else None

@@ -12,6 +12,7 @@ from rdata.parser import CharFlags, RObjectType
 from scipy.sparse import coo_matrix, csc_matrix, csr_matrix
 
 from denota.cells.source import named, positions
+from denota.errors import DamagedFileError
 from denota.io.formats.r.parser import parse
 from denota.io.streams import open_bytes
 
@@ -139,6 +140,8 @@ class RValue:
 
 def _text(char: Any) -> str:
     """R marks some strings as Latin-1. Others that `read.csv` took from such a file are just bytes, with no mark."""
+    if not isinstance(char.value, bytes):
+        raise DamagedFileError("it has something else where a string should be")
     if not char.info.gp & CharFlags.LATIN1:
         try:
             return char.value.decode()
