@@ -108,13 +108,14 @@ def pairs(data: Path, names: tuple[str, str, str], seed: int) -> dict:
     # Marked, so that no label is matched by its name.
     second.obs["own"] = np.char.add(text(second.obs["author_label"]), " *")
     harmonised = dict(zip(second.obs["own"], theirs, strict=True))
+    unlabelled = suite.unlabelled(query)
     models = {
-        "first": denota.Annotator(seed=seed).fit(first, "cell_type"),
-        "second": denota.Annotator(seed=seed).fit(second, "cell_type"),
-        "harmonised": denota.Annotator(seed=seed).fit([first, second], "cell_type"),
-        "own names": denota.Annotator(seed=seed).fit([first, second], ["cell_type", "own"]),
+        "first": denota.Annotator(seed=seed).fit(first, "cell_type", query=unlabelled),
+        "second": denota.Annotator(seed=seed).fit(second, "cell_type", query=unlabelled),
+        "harmonised": denota.Annotator(seed=seed).fit([first, second], "cell_type", query=unlabelled),
+        "own names": denota.Annotator(seed=seed).fit([first, second], ["cell_type", "own"], query=unlabelled),
     }
-    tables = {key: model.predict(suite.unlabelled(query)) for key, model in models.items()}
+    tables = {key: model.predict(unlabelled) for key, model in models.items()}
     right = {
         key: text([harmonised.get(it, it) for it in table["best_guess"]]) == truth for key, table in tables.items()
     }

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy
+from families import simulate_families
 from matplotlib import pyplot
 from scipy.io import mmwrite
 from simulated import simulate
@@ -87,3 +88,14 @@ def test_readme(cli, sample):
     run_commands("README.md", cli)
     assert list(run_python("README.md")["query"].obs["denota_label"]) == list(sample.obs["cell_type"])
     assert list(pd.read_csv("annotated/cells.csv")["label"]) == list(sample.obs["cell_type"])
+
+
+def test_levels_and_several_references(cli):
+    atlas, study, query = (simulate_families(each=24, seed=seed) for seed in range(3))
+    atlas.obs["class"], study.obs["author_label"] = atlas.obs["family"], "our " + study.obs["cell_type"]
+    query.obs = query.obs[[]]
+    for name, cells in {"atlas": atlas, "study": study, "query": query}.items():
+        cells.write_h5ad(f"{name}.h5ad")
+    run_commands("docs/hierarchy.md", cli)
+    assert set(pd.read_csv("both.type_map.csv")["type"]) == set(atlas.obs["cell_type"])
+    assert pd.read_csv("corrected.types.csv")["cells"].min() > 40
