@@ -4,8 +4,9 @@ Pipelines put them before the counts or after, under headings of their own choic
 """
 
 import re
-from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,7 +22,7 @@ FEWEST_ROWS = 8
 """In fewer rows, counts too can be all different or in order."""
 _LONGEST_GAP = 2
 """Columns between two descriptors that look like counts, as a slide's number or a count of nuclei does."""
-_COMPARED = 60
+_COMPARED = 30
 """Columns from the middle, which show what the counts are like."""
 _GROUPING = re.compile(r"[\s'\u2019]|[.,](?=\d{3}[.,])")
 _AXIS = re.compile(r"(?i)[xyz]|row|col(umn)?")
@@ -33,36 +34,36 @@ def descriptor_columns(header: list[str], rows: list[list[str]], values: list[in
     if not reach:
         return set()
     middle = values[reach : -reach : max(1, len(values) // _COMPARED)]
-    counts = [_numbers(rows, column) for column in middle]
-    # Where most counts are deep or smoothed, never being zero and never repeating says nothing.
-    telling = len(rows) >= FEWEST_ROWS and np.mean([_is_like_an_id(column) for column in counts]) < 0.2
-    whole = all(_are_whole(column) for column in counts)
     shapes = {_shape(header[column]) for column in middle}
     axes = {header[column].lower() for column in (*values[:reach], *values[-reach:]) if _AXIS.fullmatch(header[column])}
 
+    @cache
+    def share_of_counts(test: Callable[[np.ndarray], bool]) -> float:
+        return float(np.mean([test(_numbers(rows, column)) for column in middle]))
+
     def describes(column: int) -> bool:
-        numbers = _numbers(rows, column)
         # Axes come in pairs. Alone, y, z and row are genes of the fly.
-        is_axis = header[column].lower() in axes and ({"x", "y"} <= axes or len(axes - set("xyz")) == 2)
-        return is_axis or (telling and _is_like_an_id(numbers)) or (whole and not _are_whole(numbers))
+        if header[column].lower() in axes and ({"x", "y"} <= axes or len(axes - set("xyz")) == 2):
+            return True
+        # Where many counts are deep or smoothed, numbers that never repeat say nothing.
+        numbers = _numbers(rows, column)
+        return (_is_like_an_id(numbers) and share_of_counts(_is_like_an_id) < 0.2) or (
+            not _are_whole(numbers) and share_of_counts(_are_whole) == 1
+        )
 
     found: set[int] = set()
     for edge in (values[:reach], values[: -reach - 1 : -1]):
+        end = 0
         # The counts begin at the first name of a gene or a cell. What lies outside a descriptor is one too.
-        unnamed = list(takewhile(lambda column: _shape(header[column]) not in shapes, edge))
-        if any(map(describes, unnamed)):
-            unnamed = list(takewhile(lambda column: not _names_gene_or_cell(header[column]), unnamed))
-            found.update(_outside([describes(column) for column in unnamed], unnamed))
+        for at, column in enumerate(edge):
+            if at - end > _LONGEST_GAP or _shape(header[column]) in shapes:
+                break
+            if describes(column):
+                if _any_names_gene_or_cell([header[other] for other in edge[end : at + 1]]):
+                    break
+                end = at + 1
+        found.update(edge[:end])
     return found
-
-
-def _outside(marks: list[bool], columns: list[int]) -> list[int]:
-    """The columns up to the last marked one that is near the one before it. One further in is a gene of high counts."""
-    end = 0
-    for at in np.flatnonzero(marks):
-        if at - end <= _LONGEST_GAP:
-            end = int(at) + 1
-    return columns[:end]
 
 
 def _numbers(rows: Sequence[list[str]], column: int) -> np.ndarray:
@@ -88,6 +89,7 @@ def _shape(heading: str) -> str:
     return re.sub(r"\d+", "0", heading)
 
 
-def _names_gene_or_cell(heading: str) -> bool:
-    is_feature = GENE_ID.search(heading) or feature_kinds(named([heading]))[0] or are_known([bare(heading)])[0]
-    return bool(is_feature or BARCODE.search(heading))
+def _any_names_gene_or_cell(headings: list[str]) -> bool:
+    if any(GENE_ID.search(heading) or BARCODE.search(heading) for heading in headings):
+        return True
+    return bool((feature_kinds(named(headings)) != "").any() or are_known(list(map(bare, headings))).any())
