@@ -5,6 +5,7 @@ Usage: python benchmarks/contrast.py DATA_FOLDER {agreement,null,power,speed,mil
 
 import argparse
 import itertools
+import os
 import subprocess
 import sys
 import tempfile
@@ -117,6 +118,7 @@ def million(arguments: argparse.Namespace, scratch: Path) -> None:
     with h5py.File(path, "r+") as file:
         obs, sample = anndata.io.read_elem(file["obs"]), np.arange(1_000_000) // 5000
         anndata.io.write_elem(file, "obs", obs.assign(batch=sample // 2, condition=sample % 2))
+    os.sync()  # or the command would be timed while the file is still being written
     flags = [part for name, value in KANG.items() for part in (f"--{name}", value)]
     cost = whole_process(sys.executable, "-m", "denota", "contrast", path, *flags, "-o", scratch / "out")
     print(f"{cost.seconds:.1f} s, {cost.gigabytes:.2f} GB")

@@ -178,3 +178,15 @@ def test_a_gene_too_low_to_test_elsewhere_is_of_one_type_only_if_it_is_flat_ther
     data.X = counts
     found = contrast(data).responses.set_index("gene").loc[["GEN60X", "GEN61X"]]
     assert (list(found["tested"]), list(found["pattern"])) == ([1, 1], ["some", "one"])
+
+
+def test_by_default_donors_are_the_replicates_and_not_their_libraries(data):
+    data.obs["sample"] = data.obs["donor"] + data.obs["treatment"] + (np.arange(data.n_obs) % 2).astype(str)
+    pd.testing.assert_frame_equal(contrast(data, sample=None).genes, contrast(data).genes)
+
+
+def test_an_ancestor_of_cells_in_doubt_has_a_share_but_no_genes(data):
+    in_doubt = np.arange(data.n_obs) % 4 == 0
+    annotated(data, label=data.obs["cell_type"].mask(in_doubt, "class"), status=np.where(in_doubt, "ambiguous", "ok"))
+    result = contrast(data, labels=None)
+    assert set(result.abundance["label"]) - set(result.genes["label"]) == {"class"}

@@ -1,6 +1,6 @@
 """The genes that respond in each type, from one pass over the counts."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,6 @@ from denota.analysis.contrast.results import SIGNIFICANT
 from denota.analysis.contrast.study import Study
 from denota.analysis.linear_models import adjusted
 from denota.analysis.pseudobulk import FEWEST_CELLS, FEWEST_COUNTS, add_to_sums, differential_expression
-from denota.annotation.prediction import UNKNOWN
 from denota.cells.cells import Cells
 from denota.errors import listing
 from denota.progress import track
@@ -52,7 +51,7 @@ def _distinct(names: pd.Index) -> pd.Index:
 
 
 def gene_tables(
-    bulks: AnnData, units: np.ndarray, study: Study, sizes: pd.Series, has_p_values: bool
+    bulks: AnnData, units: np.ndarray, study: Study, sizes: pd.Series, mixtures: Container[str], has_p_values: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table of genes and that of types. `sizes` has the cells of each type."""
     parts, summaries, codes = [], [], bulks.obs["label"].cat.codes.to_numpy()
@@ -61,8 +60,8 @@ def gene_tables(
         inside = study.inside[units[rows]]
         sides = {"samples_a": int(inside.sum()), "samples_b": int((~inside).sum())}
         summary = {"label": label, "cells": size, **sides, "paired": False, "genes": 0}
-        if label == UNKNOWN:
-            note = "it is no one type"
+        if label in mixtures:
+            note = "its cells may be of several types"
         elif not all(sides.values()):
             note = f"a condition has no sample with {FEWEST_CELLS} of its cells"
         else:

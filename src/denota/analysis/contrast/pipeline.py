@@ -1,5 +1,6 @@
 """`contrast`: from annotated cells to what differs between two conditions."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from denota.analysis.contrast.results import Contrast
 from denota.analysis.contrast.study import Model, Study, spelled, two_groups
 from denota.analysis.pseudobulk import CAUTIOUS_PRIOR_FREEDOM, FEWEST_CELLS
 from denota.cells.cells import Cells
+from denota.cells.names import heading_key
 from denota.cells.samples import find_samples
 from denota.errors import DenotaError, DenotaWarning, listing
 from denota.io.labels.reading import LabelSource
@@ -21,6 +23,7 @@ from denota.io.reading import Data, open_cells
 from denota.io.sheet import Sheet, join_sheet
 from denota.options import ReadOptions
 
+DONORS = re.compile(r"(donor|patient|subject|individual|participant|mouse|animal)(id)?")
 MOST_TYPES = 1000
 MOST_SAMPLES = 10_000
 """More values than these are cells' own, such as barcodes or scores."""
@@ -88,7 +91,9 @@ def contrast(
 
     abundance, doubts = abundance_table(study, model, types)
     bulks, units = sum_counts(cells, study, types.labels, progress)
-    genes, by_type = gene_tables(bulks, units, study, abundance.set_index("label")["cells"], not model.flaw)
+    genes, by_type = gene_tables(
+        bulks, units, study, abundance.set_index("label")["cells"], types.mixtures, not model.flaw
+    )
     described = _describe(study, model, condition, sample)
     result = Contrast(
         genes,
@@ -109,15 +114,15 @@ def contrast(
 
 def _samples(cells: Cells, sample: str | None) -> tuple[pd.Categorical, str | None, list[str]]:
     """Each cell's sample, the column that it came from, and the decisions."""
-    found = find_samples(cells, sample and spelled(sample, cells.obs.columns))
+    # Libraries of one donor are no replicates, so donors come before whatever else names samples.
+    donors = [name for name in cells.obs if DONORS.fullmatch(heading_key(name)) and cells.obs[name].nunique() > 1]
+    found = find_samples(cells, spelled(sample, cells.obs.columns) if sample else next(iter(donors), None))
     if found.column is None:
         return found.groups.copy(), None, list(found.decisions)
-    samples = cells.column(found.column, "sample")
-    lines = list(found.decisions) if sample is None else []
+    samples, lines = cells.column(found.column, "sample"), []
     if sample is None:
-        lines.append(
-            f"Each {found.column!r} counts as a replicate. If some share a donor, name the donors (`sample=`)."
-        )
+        advice = "" if donors else " If some share a donor, name the column of donors instead."
+        lines.append(f"The replicates are those of the column {found.column!r} (`sample=`).{advice}")
     if missing := int(samples.isna().sum()):
         lines.append(f"Cells without a {found.column!r} are left out: {missing:,}.")
     return samples, found.column, lines
