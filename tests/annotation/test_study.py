@@ -103,3 +103,11 @@ def test_genes_that_have_only_positions_are_warned_of_at_training():
     reference.var_names = [f"col{gene}" for gene in range(reference.n_vars)]
     with pytest.warns(DenotaWarning, match="only positions"):
         Annotator("logistic").fit(reference, "cell_type")
+
+
+def test_a_sheet_gives_training_and_evaluation_their_groups():
+    data = simulate(120, batches=4)
+    sheet = pd.DataFrame({"batch": [f"donor{number}" for number in range(4)], "site": list("xxyy")})
+    assert Annotator("logistic").fit(data, "cell_type", sheet=sheet, batch="site").provenance_["batch"] == "site"
+    cells = denota.evaluate(data, "cell_type", method="logistic", sheet=sheet, holdout="site").cells
+    assert list(cells["fold"] == "x") == list(data.obs["batch"][cells["barcode"]].isin(["donor0", "donor1"]))

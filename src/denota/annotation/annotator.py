@@ -82,6 +82,7 @@ class Annotator(Estimator[Method]):
         levels: str | Sequence[str] | None = None,
         type_map: TypeMapSource | None = None,
         batch: str | None = None,
+        sheet: Sheet | None = None,
         label_column: str | None = None,
         keep_unknown: bool = False,
         query: Data | None = None,
@@ -101,6 +102,8 @@ class Annotator(Estimator[Method]):
             Synonyms and parents, as a path or a DataFrame in the layout of `type_map_`.
         batch
             A column of donors or studies, which training then balances and holds out whole.
+        sheet
+            A table with a row for each of the reference's samples, whose columns `batch` may name.
         keep_unknown
             Train on the labels `unknown`, `unassigned` and `NA`, which otherwise mean unlabelled.
         query
@@ -112,7 +115,13 @@ class Annotator(Estimator[Method]):
             )
         given, default = read_type_map(type_map), METHODS["denota"]
         references = read_references(
-            reference, labels, levels=levels, batch=batch, label_column=label_column, keep_unknown=keep_unknown
+            reference,
+            labels,
+            levels=levels,
+            batch=batch,
+            sheet=sheet,
+            label_column=label_column,
+            keep_unknown=keep_unknown,
         )
         known = None if query is None else open_cells(query)
         assembly = assemble(

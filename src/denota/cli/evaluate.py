@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from denota.cli.shared import Assignments, Device, Force, NoReport, Output, Reading, Seed, parse_settings
+from denota.cli.shared import Assignments, Device, Force, NoReport, Output, Reading, Seed, Sheet, parse_settings
 from denota.cli.train import KeepUnknown, Levels, TypeMap
 from denota.options import ReadOptions
 
@@ -28,6 +28,7 @@ def evaluate(
     keep_unknown: KeepUnknown = False,
     batch: str | None = None,
     sample: str | None = None,
+    sheet: Sheet = None,
     assignments: Assignments = None,
     seed: Seed = 0,
     device: Device = "auto",
@@ -86,6 +87,7 @@ def evaluate(
         keep_unknown=keep_unknown,
         batch=batch,
         sample=sample,
+        sheet=sheet,
         settings=parse_settings(assignments),
         device=device,
     )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from denota.cli.shared import Assignments, Device, Force, NoReport, Output, Reading, Seed, parse_settings
+from denota.cli.shared import Assignments, Device, Force, NoReport, Output, Reading, Seed, Sheet, parse_settings
 
 Labels = Annotated[
     list[str] | None,
@@ -42,6 +42,7 @@ def train(
     profiles: Profiles = None,
     method: str = "denota",
     batch: str | None = None,
+    sheet: Sheet = None,
     assignments: Assignments = None,
     reading: Reading = None,
     seed: Seed = 0,
@@ -67,21 +68,21 @@ def train(
     reference, labels = untangle(reference, labels)
     from denota.workflows.train import Training, train
 
-    settings = parse_settings(assignments)
     training = Training(
-        reference,
-        labels or (),
-        levels or (),
-        type_map,
-        label_column,
-        keep_unknown,
-        batch,
-        method,
-        settings,
-        reading,
-        markers,
-        tissue,
-        profiles,
+        references=reference,
+        labels=labels or (),
+        levels=levels or (),
+        type_map=type_map,
+        label_column=label_column,
+        keep_unknown=keep_unknown,
+        batch=batch,
+        method=method,
+        settings=parse_settings(assignments),
+        reading=reading,
+        markers=markers,
+        tissue=tissue,
+        profiles=profiles,
+        sheet=sheet,
     )
     model = train(training, output, seed=seed, device=device, report=not no_report, force=force)
     cells = sum(model.provenance_.get("cells_per_type", {}).values())

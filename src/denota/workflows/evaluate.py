@@ -35,7 +35,7 @@ def evaluate(
 ) -> None:
     """`choices` are the further keywords of `denota.evaluate`."""
     inputs = [data, *([] if query is None else [query]), *label_files(labels, query_labels)]
-    inputs += filter(None, [choices.get("type_map")])
+    inputs += filter(None, [choices.get("type_map"), choices.get("sheet")])
     settings = {"labels": labels, "query_labels": query_labels, **choices, **asdict(reading)}
     run = Run("evaluate", output, inputs, settings, seed, force, names=[f"{name}.csv" for name in TABLES])
     with run.writing() as folder:

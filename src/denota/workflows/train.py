@@ -34,16 +34,19 @@ class Training:
     markers: Path | None = None
     tissue: str | None = None
     profiles: Path | None = None
+    sheet: Path | None = None
 
     def __post_init__(self) -> None:
         if sum(map(bool, [self.references, self.markers, self.profiles])) != 1:
             raise DenotaError("Give one thing to train on: a reference with --labels, --markers or --profiles.")
         if self.references and not self.labels:
             raise DenotaError("Give the reference's --labels: a column, or a file of barcodes and types.")
-        if not self.references and any([self.labels, self.levels, self.label_column, self.keep_unknown, self.batch]):
+        if not self.references and any(
+            [self.labels, self.levels, self.label_column, self.keep_unknown, self.batch, self.sheet]
+        ):
             raise DenotaError(
-                "--labels, --levels, --label-column, --keep-unknown and --batch describe a reference's cells. Leave "
-                "them out with --markers and --profiles."
+                "--labels, --levels, --label-column, --keep-unknown, --batch and --sheet describe a reference's cells. "
+                "Leave them out with --markers and --profiles."
             )
         if self.tissue and not self.markers:
             raise DenotaError("--tissue picks rows of a --markers table, and there is none.")
@@ -86,6 +89,7 @@ class Training:
             levels=self.levels,
             type_map=self.type_map,
             batch=self.batch,
+            sheet=self.sheet,
             label_column=self.label_column,
             keep_unknown=self.keep_unknown,
             query=query,

@@ -26,6 +26,7 @@ from denota.errors import DenotaError, DenotaWarning, listing
 from denota.io.labels.reading import LabelSource, read_labels
 from denota.io.output.tables import samples_of_repeats
 from denota.io.reading import Data, open_cells
+from denota.io.sheet import Sheet, join_sheet
 from denota.progress import say
 
 EMBEDDED_CELLS = 5000
@@ -48,6 +49,7 @@ def evaluate(
     keep_unknown: bool = False,
     batch: str | None = None,
     sample: SampleColumn = None,
+    sheet: Sheet | None = None,
     settings: Mapping[str, object] | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -75,6 +77,8 @@ def evaluate(
         Train on all of `data` and test on these cells. Their labels are by default found as `labels` are.
     levels, type_map, label_column, keep_unknown
         As for `Annotator.fit`. With a hierarchy, each level is scored too.
+    sheet
+        A table with a row for each sample of `data`, whose columns `holdout` and `batch` may name.
     sample
         The column of the test cells' samples, as for `Annotator.predict`.
     batch
@@ -97,6 +101,7 @@ def evaluate(
     for name in chosen:  # a bad setting or device is a mistake in the request, and no failure of one method
         _ = annotator(name, 0).runtime.device
     levels = [levels] if isinstance(levels, str) else list(levels or ())
+    data = join_sheet(open_cells(data), sheet, sample).cells
     training = _Training(levels, read_type_map(type_map), batch)
     reading = {"column": label_column, "keep_unknown": keep_unknown}
     labelled, decisions = _labelled(data, labels, "labels", sample if query is None else False, training, **reading)

@@ -33,7 +33,8 @@ def cell_table(prediction: Prediction, hierarchy: Hierarchy, study: Study) -> pd
     }
     for level in hierarchy.levels:
         codes, confidence = _at_level(prediction, hierarchy, level)
-        kept = np.unique([*names.get_indexer([hierarchy.at_level(level)[name] for name in types]), unknown])
+        called = hierarchy.at_level(level)
+        kept = np.unique([*names.get_indexer([called[name] for name in types]), unknown])
         labels = pd.Categorical.from_codes(kept.searchsorted(np.where(unnamed, unknown, codes)), names[kept])
         columns |= {f"label_{level}": labels, f"confidence_{level}": confidence}
     table = pd.DataFrame(columns, study.cells.obs.index.rename("barcode"))

@@ -17,6 +17,7 @@ from denota.cells.samples import find_samples
 from denota.errors import DenotaError, listing
 from denota.io.labels.reading import Labels, LabelSource, label_files, read_labels
 from denota.io.reading import Data, open_cells
+from denota.io.sheet import Sheet, join_sheet
 
 References = Data | Sequence[Data] | Mapping[str, Data]
 TERM_COLUMN = "cell_type_ontology_term_id"
@@ -44,11 +45,15 @@ def read_references(
     *,
     levels: str | Sequence[str] | None,
     batch: str | None,
+    sheet: Sheet | None,
     label_column: str | None,
     keep_unknown: bool,
 ) -> list[LabelledReference]:
     """`labels` is one source for all references, or one for each. A level or `batch` need only be in one of them."""
     opened = _open(references)
+    if sheet is not None and len(opened) > 1:
+        raise DenotaError("`sheet=` describes the samples of one reference. With several, give each its own columns.")
+    opened = {name: join_sheet(cells, sheet, batch).cells for name, cells in opened.items()}
     levels = [levels] if isinstance(levels, str) else list(levels or ())
     sources = _each_ones_labels(labels, len(opened), listed=isinstance(references, list | tuple | Mapping))
     for column, parameter in [*((level, "levels") for level in levels), *([] if batch is None else [(batch, "batch")])]:

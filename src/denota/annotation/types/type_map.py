@@ -22,6 +22,8 @@ from denota.io.text import read_rows
 TypeMapSource: TypeAlias = str | PathLike[str] | pd.DataFrame
 READ = ("reference", "label", "type", "parent", "level", "ontology_id")
 """The other columns only explain."""
+_EMPTY = ("NA", "nan", "<NA>", "#N/A")
+"""An empty field, after a round through R, pandas or a spreadsheet."""
 
 
 class Naming(NamedTuple):
@@ -59,7 +61,8 @@ def read_type_map(source: TypeMapSource | TypeMap | None) -> TypeMap:
     else:
         raise DenotaError(f"`type_map=` takes a path or a DataFrame, not a {type(source).__name__}.")
     result = TypeMap(name)
-    for row in _records([[as_text(value) for value in row] for row in rows], name):
+    texts = [["" if (text := as_text(value)) in _EMPTY else text for value in row] for row in rows]
+    for row in _records(texts, name):
         _add_row(result, row)
     for child in result.tree.parents:
         result.tree.ancestors(child)  # refuses a circle
