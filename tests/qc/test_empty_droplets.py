@@ -52,10 +52,18 @@ def test_shallow_cells_in_a_filtered_matrix_are_cells(types):
     assert not empty_shares(adata).any()
 
 
+def whole_genome(adata):
+    silent = AnnData(csr_matrix((adata.n_obs, 10_000), dtype=np.float32), adata.obs[[]])
+    return concat([adata, silent], axis=1, merge="first")
+
+
 def test_in_a_whole_genome_nearly_empty_barcodes_are_empty_whatever_they_hold():
     adata = stacked(CELLS, cell=CELLS.X, shallow=tissue(1000, depth=10, seed=1).X)
-    silent = AnnData(csr_matrix((adata.n_obs, 10_000), dtype=np.float32), adata.obs[[]])
-    assert empty_shares(concat([adata, silent], axis=1, merge="first")).tolist() == [0, 1]
+    assert empty_shares(whole_genome(adata)).tolist() == [0, 1]
+
+
+def test_a_failed_run_has_no_cells():
+    assert empty_shares(whole_genome(stacked(CELLS, empty=soup(CELLS, lognormal(10, 1, 5000))))).tolist() == [1]
 
 
 def test_a_filtered_sample_beside_a_raw_one_keeps_its_shallow_cells(raw):

@@ -34,6 +34,8 @@ MOST_OVERDISPERSION = 0.05
 """Real cells differ from each other by more, even within a type."""
 MOST_UNSHARED = 0.02
 """Ambient RNA comes from the cells, so few of their molecules are of genes that it holds at under half their level."""
+FAILED_RUN_DEPTH = 500
+"""Where even the deepest barcodes are shallower than this and all of one profile, the run caught no cells."""
 SAMPLED_CELLS, SAMPLED_DROPLETS = 2000, 2000
 DROPLET_BLOCK = 32_768
 """Rows of a block of shallow barcodes."""
@@ -98,7 +100,7 @@ def _may_be_unfiltered(cells: Cells, samples: np.ndarray) -> bool:
     codes, shallow = samples[rows], depths <= limit
     groups = [probe[shallow & (codes == code)] for code in np.unique(codes[shallow])]
     # So few molecules measure it roughly, and a false alarm costs only time.
-    return limit < CEILING / 2 and overdispersion(groups) < 2 * MOST_OVERDISPERSION
+    return limit < CEILING and overdispersion(groups) < 2 * MOST_OVERDISPERSION
 
 
 def _runs(samples: np.ndarray, depths: np.ndarray) -> list[np.ndarray]:
@@ -129,11 +131,14 @@ def _divide(cells: Cells, depths: np.ndarray, seed: int, client: Any) -> tuple[n
     sure = cells.subset(np.flatnonzero(depths >= ceiling))
     sure_counts, droplets = sure.take(sure.sample(SAMPLED_CELLS, seed)), pool.take(pool.sample(SAMPLED_DROPLETS, seed))
     gap = typical / max(np.median(shallow), 1)
-    by_depth = _is_nearly_empty(depths, cells.n_genes) and gap >= LEAST_GAP
+    nearly_empty = _is_nearly_empty(depths, cells.n_genes)
+    by_depth = nearly_empty and gap >= LEAST_GAP
     if not by_depth and not (gap >= LEAST_GAP_WITH_PROFILE and _are_ambient(droplets, sure_counts)):
         return None
     ambient = np.sum([part for _, part in map_blocks(_sums, pool, client=client, size=DROPLET_BLOCK)], axis=0)
     test = AmbientTest.fit(ambient, droplets, sure_counts, np.random.default_rng(seed))
+    if nearly_empty and typical < FAILED_RUN_DEPTH and overdispersion([sure_counts]) < MOST_OVERDISPERSION / 2:
+        return depths < CEILING, test.profile.astype(np.float32)
     empty, tested = depths <= floor, np.flatnonzero((depths > floor) & (depths < ceiling))
     if len(tested):
         evidence = np.concatenate([part for _, part in map_blocks(test, cells.subset(tested), client=client)])
