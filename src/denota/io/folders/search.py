@@ -126,7 +126,7 @@ class _Search:
         results = set(filter(is_result, entries)) if any(name.endswith(RECORD) for name in names) else set()
         if named := [entry for entry in entries if NAMED_MATRIX.match(entry.name) and entry not in results]:
             others = _of_other_samples(files, named)
-            rest = [file for file in files if file not in named and file not in others]
+            rest = sorted({*files, *folders} - {*named, *others})
             return _noting(self._best_of(named, depth), passing_over(rest)) + self._best_of(others, depth)
         inner = self._best_of(sorted({*files, *folders} - results), depth)
         if given := [one for one in inner if not one.is_result]:

@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 from denota.cells.genes.features import other_type
 from denota.cells.matrix import MemoryMatrix, move_columns, stack
 from denota.cells.source import UNREADABLE, Layer, Source
-from denota.errors import DenotaError
+from denota.errors import DenotaError, listing
 from denota.io.formats.r.assays import assay_decision, rna_assay
 from denota.io.formats.r.objects import RValue
 from denota.options import ReadOptions
@@ -50,11 +50,13 @@ def read_seurat(value: RValue, name: str, options: ReadOptions) -> Source:
     if not (held := obs.index.isin(_cells_of(pieces))).all():
         decisions += (f"left out the {(~held).sum():,} cells that the assay {read} does not have.",)
         obs = obs[held]
+    if aside := [key for key in found if _is_not_rna(key) and key != options.layer]:
+        decisions += (f"set aside the layers {listing(aside)} ({options.spell('layer')}).",)
     layers, obsm = {}, {}
     for key, (assay, pieces) in found.items():
         layer = _joined(pieces, obs.index, _features(assays[assay]))
         whole = obs.index.isin(_cells_of(pieces))
-        layers[key] = replace(layer, automatic=assay == main and key in ("counts", "data") and whole.all())
+        layers[key] = replace(layer, automatic=assay == main and key not in aside and whole.all())
         if key == assay and assay != main and len(layer.var) <= _SMALL_ASSAY:
             values = np.where(whole[:, None], csr_matrix(layer.matrix.load()).toarray(), np.nan)
             obsm[assay] = pd.DataFrame(values, obs.index, layer.var.index)
@@ -76,8 +78,7 @@ def _assay_pieces(assay: RValue) -> dict[str, list[_Piece]]:
     stored = assay["layers"].entries
     for key, matrix in stored.items():
         split = _SPLIT_LAYER.fullmatch(key)
-        # `Read10X` gives a matrix for each feature type, and they become layers such as `counts.Antibody Capture`.
-        is_rna = not (split and other_type(re.sub(r"(\.(\d+|SeuratProject))+$", "", split[2])))
+        is_rna = not _is_not_rna(key)
         if not (split and is_rna and split[1] in stored):
             piece = _Piece(matrix.matrix(), _members(assay["cells"], key), _members(assay["features"], key))
             pieces[split[1] if split and is_rna else key].append(piece)
@@ -89,6 +90,13 @@ def _assay_pieces(assay: RValue) -> dict[str, list[_Piece]]:
         if not key.startswith("scale.data")
         and all(it.matrix is not None and all(it.matrix.shape) for it in pieces[key])
     }
+
+
+def _is_not_rna(layer: str) -> bool:
+    """`Read10X` gives a matrix for each feature type, and they become layers such as `counts.Antibody Capture.1`."""
+    split = _SPLIT_LAYER.fullmatch(layer)
+    words = re.split(r"[. ]", split[2]) if split else []
+    return any(other_type(" ".join(words[:count])) for count in range(2, len(words) + 1)) or words[:1] == ["Peaks"]
 
 
 def _members(table: RValue, layer: str) -> list[str]:
