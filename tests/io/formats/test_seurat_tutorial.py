@@ -12,7 +12,7 @@ import pytest
 from simulated import simulate
 
 PAGE = (Path(__file__).parents[3] / "docs/seurat.md").read_text(encoding="utf-8")
-TYPES = {"type 0": "Naïve T, CD4/8", "type 1": "NA", "type 2": "-/- B", "type 3": "T"}
+TYPES = {"type 0": "Naïve T, CD4/8", "type 1": "TRUE", "type 2": "-/- B", "type 3": "T"}
 MAKE = """
 object <- function(name) {
   counts <- t(read.csv(paste0(name, ".csv"), row.names = 1))

@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 
 from denota.cells.groups import as_number_name, as_text
 from denota.cells.matrix import MemoryMatrix
-from denota.cells.names import CELL_HEADING, GENE_HEADING, fov_key, spread
+from denota.cells.names import CELL_HEADING, GENE_HEADING, fov_key, share, spread
 from denota.cells.source import Layer, Source, named
 from denota.errors import DenotaError, listing
 from denota.io.formats.table.layout import HEAD_LINES, REMARK, TOTAL, Layout, find_layout, is_position
@@ -22,7 +22,7 @@ from denota.io.text import read_lines, split
 from denota.options import ReadOptions
 
 _OTHER_FORMAT = re.compile(r"(?i)\.(h5ad|h5|h5seurat|loom|rds|rda|mtx)(\.gz)?$")
-_WHOLE = re.compile(r"\d+([.,]0+)?|\d{1,3}([., '\xa0\u202f]\d{3})+")
+_WHOLE = re.compile(r"^(\d+([.,]0+)?|\d{1,3}([., '\xa0\u202f]\d{3})+)$")
 _DECIMAL = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 
 
@@ -152,13 +152,14 @@ def _row_names(texts: list[list[str]], headings: list[str]) -> tuple[pd.DataFram
 
     def suitability(at: int) -> tuple[bool, ...]:
         names, heading = columns[at], headings[at].lstrip("# ")
-        is_whole = np.mean([_WHOLE.fullmatch(name) is not None for name in spread(names)]) > 0.9
+        is_whole = share(_WHOLE, spread(names)) > 0.9
         is_text = not is_whole and not all(map(_DECIMAL.fullmatch, filter(None, names)))
         is_key = bool(CELL_HEADING.fullmatch(heading) or GENE_HEADING.fullmatch(heading)) and "sample" not in heading
         # CosMx numbers its cells anew in each field of view.
         varied = len(set(names)) > len(names) / 2 or heading in fov_key(headings)[1:]
         is_id = is_whole and varied and not is_position(heading)
-        return any(names) and (is_text or is_id), varied, is_text, is_key and is_id, len(set(names)) == len(names)
+        is_unique = len(set(names)) == len(names)
+        return any(names) and (is_text or is_id), varied, is_text, is_id and is_key, is_id and is_unique
 
     chosen = max(range(len(columns)), key=suitability)
     usable = suitability(chosen)[0]
