@@ -58,9 +58,11 @@ def section(task: str) -> str:
     return "Other donors and platforms" if "@" in task or "," in task else "Random split"
 
 
-def measure(data: Path, task: str, method: str, checkpoints: Path) -> dict:
+def measure(data: Path, task: str, method: str, checkpoints: Path, query_cells: int) -> dict:
     """A method's scores on a task, or the reason why it cannot run."""
     adata, keywords = design(data, task)
+    if method == "lider":
+        keywords["settings"] = {"query_cells": query_cells}
     started = time.process_time()
     try:
         evaluation = denota.evaluate(adata, "cell_type", method=method, checkpoints=checkpoints, **keywords)
@@ -127,6 +129,7 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=Path("paper-results"))
     parser.add_argument("--methods", nargs="*", default=list(METHODS), help="give none to print the tables alone")
     parser.add_argument("--tasks", nargs="+")
+    parser.add_argument("--query-cells", type=int, default=0, help="that lider sees; give each value its own --results")
     arguments = parser.parse_args()
     folder = arguments.results
     folder.mkdir(parents=True, exist_ok=True)
@@ -136,7 +139,7 @@ def main() -> None:
     for method in sorted(arguments.methods, key=lambda method: method == "lider"):  # the slow one last
         for task in names:
             if not (path := folder / f"{task}.{method}.json").exists():
-                result = measure(arguments.data, task, method, folder / task)
+                result = measure(arguments.data, task, method, folder / task, arguments.query_cells)
                 path.write_text(json.dumps(result))
                 print(task, method, result.get("failure") or f"{result['accuracy']:.3f}", flush=True)
     report(folder, names)

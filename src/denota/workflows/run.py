@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from denota.errors import DenotaError, as_flags
-from denota.io.output.atomic import claim, hidden_folder, lack_of_space, replace_all, staging
+from denota.io.output.atomic import claim, hidden_folder, lack_of_space, replace_all
 from denota.io.output.guards import FIGURES, RECORD, REPORT, EarlierRun, check_output
 from denota.progress import say
 from denota.version import __version__
@@ -72,13 +72,9 @@ class Run:
         """Where to write one of the `extra_outputs`, inside `writing`."""
         return self._staged[path]
 
-    def report(self, page: "Callable[[], Page] | Page") -> None:
+    def report(self, page: Callable[[], "Page"]) -> None:
         """Inside `writing`: have `page` called when the results are complete, for report.html and its figures."""
-        if callable(page):
-            self._page = page
-            return
-        with staging(self.folder) as stage:
-            page.write(stage / self._named(REPORT).name, stage / self._named(FIGURES).name, self.record())
+        self._page = page
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
