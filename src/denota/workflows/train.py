@@ -56,7 +56,7 @@ class Training:
         return [
             *self.references,
             *label_files(*self.labels),
-            *filter(None, [self.type_map, self.markers, self.profiles]),
+            *filter(None, [self.type_map, self.markers, self.profiles, self.sheet]),
         ]
 
     def fit(self, run: Run, device: str, query: Cells | None = None) -> Annotator:
