@@ -185,8 +185,9 @@ def test_by_default_donors_are_the_replicates_and_not_their_libraries(data):
     pd.testing.assert_frame_equal(contrast(data, sample=None).genes, contrast(data).genes)
 
 
-def test_an_ancestor_of_cells_in_doubt_has_a_share_but_no_genes(data):
+def test_an_ancestor_of_cells_in_doubt_is_tested_with_a_warning(data):
     in_doubt = np.arange(data.n_obs) % 4 == 0
     annotated(data, label=data.obs["cell_type"].mask(in_doubt, "class"), status=np.where(in_doubt, "ambiguous", "ok"))
     result = contrast(data, labels=None)
-    assert set(result.abundance["label"]) - set(result.genes["label"]) == {"class"}
+    assert "class" in set(result.genes["label"])
+    assert [line[:24] for line in result.warnings] == ["No cell of 'class' is ok"]

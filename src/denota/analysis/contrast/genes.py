@@ -1,6 +1,6 @@
 """The genes that respond in each type, from one pass over the counts."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from denota.analysis.contrast.results import SIGNIFICANT
 from denota.analysis.contrast.study import Study
 from denota.analysis.linear_models import adjusted
 from denota.analysis.pseudobulk import FEWEST_CELLS, FEWEST_COUNTS, add_to_sums, differential_expression
+from denota.annotation.prediction import UNKNOWN
 from denota.cells.cells import Cells
 from denota.errors import listing
 from denota.progress import track
@@ -51,7 +52,7 @@ def _distinct(names: pd.Index) -> pd.Index:
 
 
 def gene_tables(
-    bulks: AnnData, units: np.ndarray, study: Study, sizes: pd.Series, mixtures: Container[str], has_p_values: bool
+    bulks: AnnData, units: np.ndarray, study: Study, sizes: pd.Series, has_p_values: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table of genes and that of types. `sizes` has the cells of each type."""
     parts, summaries, codes = [], [], bulks.obs["label"].cat.codes.to_numpy()
@@ -60,7 +61,7 @@ def gene_tables(
         inside = study.inside[units[rows]]
         sides = {"samples_a": int(inside.sum()), "samples_b": int((~inside).sum())}
         summary = {"label": label, "cells": size, **sides, "paired": False, "genes": 0}
-        if label in mixtures:
+        if label == UNKNOWN:
             note = "its cells may be of several types"
         elif not all(sides.values()):
             note = f"a condition has no sample with {FEWEST_CELLS} of its cells"
@@ -141,6 +142,16 @@ def responses(genes: pd.DataFrame, bulks: AnnData) -> pd.DataFrame:
     in_one = (table["responding"] == 1) & (elsewhere < np.minimum(ELSEWHERE * table["log2_fold"].abs(), MOST_ELSEWHERE))
     table.insert(0, "pattern", pd.Categorical(np.select([in_all, in_one], ["all", "one"], "some"), PATTERNS))
     return table.sort_values(["pattern", "responding", "p_adj"], ascending=[True, False, True]).reset_index()
+
+
+def mixture_warnings(types: pd.DataFrame, abundance: pd.DataFrame) -> list[str]:
+    """Name the labels with genes that no cell has for sure, such as the ancestors of ambiguous cells."""
+    mixed = types["label"][(types["genes"] > 0) & (abundance.get("share_ok", 1) == 0)]
+    line = (
+        f"No cell of {listing(mixed, 60)} is ok, so each may be a mixture, whose folds can come from a shift among its "
+        "types. Where the model has levels, `level=` compares whole classes."
+    )
+    return [line] if len(mixed) else []
 
 
 def type_warnings(types: pd.DataFrame, said: Iterable[str]) -> list[str]:

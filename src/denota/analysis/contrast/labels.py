@@ -7,15 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from denota.annotation.prediction import UNKNOWN
 from denota.cells.cells import Cells
 from denota.cells.groups import as_groups
 from denota.errors import DenotaError, listing
 from denota.io.labels.reading import LabelSource, label_candidates, label_files, read_labels
 
 LEFT_OUT = ("doublet", "low_counts")
-SINGLE = ("ok", "atypical")
-"""The statuses of cells that have one nearest type."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +23,6 @@ class CellTypes:
     """Whether each cell's status is ok, where cells have one."""
     guesses: pd.Categorical | None
     """Each cell's nearest type among `labels`, whatever its status."""
-    mixtures: set[str]
-    """The labels that name no one type: Unknown, and those that only cells in doubt have, such as ancestors."""
     decisions: list[str]
 
     @classmethod
@@ -52,15 +47,14 @@ class CellTypes:
         if unlabelled := int(labels.isna().sum()):
             decisions.append(f"Cells without a label are left out: {unlabelled:,}.")
         if statuses is None or ("ok" not in statuses.categories and guesses is None):
-            return cls(labels, None, None, {UNKNOWN}, decisions)
+            return cls(labels, None, None, decisions)
         if (left_out := statuses.isin(LEFT_OUT)).any():
             counts = ", ".join(f"{(statuses == status).sum():,} {status}" for status in LEFT_OUT if status in statuses)
             decisions.append(f"Cells are left out for their status: {counts}.")
         ok = np.asarray(statuses == "ok")
         kept = pd.Categorical.from_codes(np.where(left_out, -1, labels.codes), labels.categories)
         kept = kept.remove_unused_categories()
-        mixtures = {UNKNOWN, *kept[statuses == "ambiguous"].unique()} - set(kept[statuses.isin(SINGLE)].unique())
-        return cls(kept, ok, None if guesses is None else _as_labels(guesses, kept, ok), mixtures, decisions)
+        return cls(kept, ok, None if guesses is None else _as_labels(guesses, kept, ok), decisions)
 
 
 def _annotated_column(cells: Cells, level: str | None) -> str:

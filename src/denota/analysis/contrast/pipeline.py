@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from denota.analysis.contrast.abundance import abundance_table, cell_counts
-from denota.analysis.contrast.genes import gene_tables, responses, sum_counts, type_warnings
+from denota.analysis.contrast.genes import gene_tables, mixture_warnings, responses, sum_counts, type_warnings
 from denota.analysis.contrast.labels import CellTypes
 from denota.analysis.contrast.results import Contrast
 from denota.analysis.contrast.study import Model, Study, spelled, two_groups
@@ -91,9 +91,7 @@ def contrast(
 
     abundance, doubts = abundance_table(study, model, types)
     bulks, units = sum_counts(cells, study, types.labels, progress)
-    genes, by_type = gene_tables(
-        bulks, units, study, abundance.set_index("label")["cells"], types.mixtures, not model.flaw
-    )
+    genes, by_type = gene_tables(bulks, units, study, abundance.set_index("label")["cells"], not model.flaw)
     described = _describe(study, model, condition, sample)
     result = Contrast(
         genes,
@@ -105,7 +103,12 @@ def contrast(
         study.groups,
         _methods(described),
         [*cells.decisions, *types.decisions, *on_samples, *_others(given, conditions, condition), described],
-        [*_study_warnings(cells, model), *doubts, *type_warnings(by_type, [model.flaw])],
+        [
+            *_study_warnings(cells, model),
+            *doubts,
+            *type_warnings(by_type, [model.flaw]),
+            *mixture_warnings(by_type, abundance),
+        ],
     )
     for warning in result.warnings:
         warnings.warn(warning, DenotaWarning, stacklevel=2)

@@ -13,6 +13,8 @@ from denota.report.plot import Plot
 from denota.report.style import BLUE, GREEN, GREY, ORANGE, PALETTE, colours_of, in_order, largest, only_largest
 
 DOT_PLOT_GENES = 60
+VISIBLE_TYPES = 20
+"""The rows of a table that the first screen holds."""
 STATUS_MEANINGS = {
     "ok": "Use the label.",
     "ambiguous": "Between known types. Hover over a cell to see which.",
@@ -56,8 +58,10 @@ def _by_label(cells: pd.DataFrame, label: str, confidence: str) -> pd.DataFrame:
 def type_table(annotation: Annotation) -> Table:
     table = _by_label(annotation.cells, "label", "confidence")[["cells", "share", "share_ok"]]
     caption = "Click a type to find it on the map."
-    if absent := in_order(set(model_types(annotation)) - set(table.index)):
-        caption += f" No cell was labelled {listing(absent, 10)}."
+    if len(table) > VISIBLE_TYPES:
+        caption = f"Scroll for all {len(table):,} labels. {caption}"
+    if 0 < len(absent := in_order(set(model_types(annotation)) - set(table.index))) <= VISIBLE_TYPES:
+        caption += f" No cell was labelled {listing(absent, VISIBLE_TYPES)}."
     rows = table.rename(columns={"share_ok": "ok"}).rename_axis("type").reset_index()
     return Table("Types found", caption, rows, ["share", "ok"], "label", type_colours(annotation))
 

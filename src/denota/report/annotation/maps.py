@@ -40,7 +40,8 @@ def mapped_cells(
         name, places = lay_out(_points(annotation, rows), layout, seed)
     cells = cells.iloc[rows]
     # A confidence chooses among the reference's types, so it says nothing of a cell that is of none.
-    cells = cells.assign(confidence=cells["confidence"].where(cells["label"] != UNKNOWN))
+    confidences = ["confidence", *(f"confidence_{level}" for level in annotation.levels)]
+    cells = cells.assign(**{name: cells[name].where(cells["label"] != UNKNOWN) for name in confidences})
     if query is not None:
         conditions = [name for name in query.obs if _CONDITION.fullmatch(heading_key(name)) and name not in cells]
         cells = cells.assign(**{name: as_groups(query.obs[name].iloc[rows]) for name in conditions})

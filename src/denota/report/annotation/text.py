@@ -29,7 +29,7 @@ def verdict(annotation: Annotation) -> list[str]:
     sentences.append(f"{trusted:,} of {counted(len(cells), 'cell')} ({trusted / len(cells):.1%}) are ok.{others}")
     found = cells.loc[cells["status"].isin(["ok", "ambiguous", "atypical"]), "best_guess"].nunique()
     sentences.append(f"Found {found} of the reference's {counted(len(model_types(annotation)), 'type')}.")
-    if annotation.provenance.get("first_look"):
+    if annotation.provenance.get("first_look") and "first look" not in annotation.verdict:
         sentences.insert(1, FIRST_LOOK)
     return sentences
 
