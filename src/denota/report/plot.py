@@ -40,7 +40,7 @@ class Plot:
         write_table(self.table, folder / f"{self.name}.csv")
         figure = self.draw(Figure())
         _save(figure, folder / f"{self.name}.pdf", metadata={"CreationDate": None})
-        figure.set_layout_engine("none")  # laying out costs as much as drawing, and is already done
+        figure.set_layout_engine(None)  # laying out costs as much as drawing, and is already done
         return as_svg(figure) if svg else ""
 
 

@@ -7,6 +7,8 @@ from itertools import cycle, zip_longest
 from typing import Any
 
 import pandas as pd
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import TextToPath
 
 from denota.cells.groups import natural_order
 
@@ -28,6 +30,9 @@ INCHES_A_LETTER = 0.068
 
 RC: Any = {
     "font.size": 8,
+    # Some charts set their own margins.
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "axes.titlesize": 9,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
@@ -107,4 +112,7 @@ def _where_it_differs(name: str, short: dict[str, str]) -> str:
 
 def label_inches(names: Iterable[object]) -> float:
     """The inches that the longest name takes."""
-    return INCHES_A_LETTER * max(map(len, shortened(names).values()), default=0)
+    font, measure = FontProperties(size=RC["font.size"]), TextToPath().get_text_width_height_descent
+    # A letter that the font lacks is drawn by the browser, about as wide as this one.
+    texts = (re.sub("[^ -\u052f…]", "W", text) for text in shortened(names).values())
+    return max((measure(text, font, ismath=False)[0] for text in texts), default=0) / 72

@@ -40,6 +40,13 @@ def name_columns(axes: Axes, names: Sequence[object]) -> None:
     axes.tick_params(axis="x", length=0)
 
 
+def _set_margins(figure: Figure, left: float, bottom: float, right: float, top: float, **spaces: float) -> None:
+    """In inches. With hundreds of names, matplotlib takes longer to find margins than to draw."""
+    width, height = figure.get_size_inches()
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height, **spaces)
+
+
 def _dots(axes: Axes, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
     axes.scatter(x, y, linewidths=0, **style)
 
@@ -59,6 +66,7 @@ class Bars:
         figure.set_size_inches(
             label_inches(names) + 0.4 + max(3.2, 1.9 * panels), 0.7 + max(0.4, 1.15 * ROW * len(names))
         )
+        _set_margins(figure, label_inches(names) + 0.2, 0.5, 0.2, 0.1, wspace=0.15)
         row = figure.subplots(1, panels, squeeze=False)[0]
         for axes, (column, values) in zip(row, self.values.items(), strict=True):
             errors = self.errors[column].fillna(0) if self.errors is not None and column in self.errors else 0 * values
@@ -154,9 +162,14 @@ class DotPlot:
         panels = self.dots.groupby("panel", sort=False, observed=True)
         height = label_inches(genes) + 0.2 + len(panels) * (0.3 + 0.135 * len(groups))
         figure.set_size_inches(label_inches(groups) + 1.9 + max(1.5, 0.135 * len(genes)), max(height, 2.9))
-        grid = figure.add_gridspec(len(panels), 2, width_ratios=[max(1.5, 0.135 * len(genes)), 1.2])
+        _set_margins(figure, label_inches(groups) + 0.15, label_inches(genes) + 0.15, 0.1, 0.25)
+        apart = 0.3 / max(0.135 * len(groups), 0.9)
+        grid = figure.add_gridspec(
+            len(panels), 2, width_ratios=[max(1.5, 0.135 * len(genes)), 1.2], hspace=apart, wspace=0.04
+        )
         for number, (title, dots) in enumerate(panels):
-            axes = figure.add_subplot(grid[number, 0], title=str(title), xticks=[], xlim=(-0.5, len(genes) - 0.5))
+            axes = figure.add_subplot(grid[number, 0], xticks=[], xlim=(-0.5, len(genes) - 0.5))
+            axes.set_title(str(title), y=1)  # a title that finds its own place measures every name
             dots = dots[dots["detected"] >= 0.02]  # smaller ones cannot be seen
             places = genes.get_indexer(dots["gene"]), groups.get_indexer(dots["group"])
             drawn = axes.scatter(*places, 70 * dots["detected"], dots["level"], cmap=LEVELS, vmin=0, vmax=1, lw=0)

@@ -33,7 +33,7 @@ class Volcanoes:
     y: str
 
     def draw(self, figure: Figure) -> None:
-        figure.set_layout_engine("none")
+        figure.set_layout_engine(None)
         panels = self.genes.groupby("label", sort=False)
         columns, titles = min(COLUMNS, len(panels)), shortened(self.genes["label"].unique())
         width, height = columns * (WIDTH + ACROSS) + 0.3, -(-len(panels) // columns) * (HEIGHT + DOWN) + 0.1

@@ -81,14 +81,14 @@ class CellMap:
             marked = {code: key.mark for code, key in enumerate(colouring.keys) if key.mark}
             anchors = np.array([_densest(places[colouring.codes == code]) for code in marked]).reshape(-1, 2)
             marks = draw_marks(axes, list(marked.values()), anchors, [72 * SIDE] * 2, weight="bold")
-            for number, mark in enumerate(marks):
-                for part in filter(None, [mark, mark.arrow_patch]):
+            for number, parts in enumerate(marks):
+                for part in parts:
                     part.set_gid(f"mark-{view}-{number}")
             anchored.append(anchors.round(4).tolist())
         return anchored
 
     def draw(self, figure: Figure) -> None:
-        figure.set_layout_engine("none")
+        figure.set_layout_engine(None)
         colourings = self._colourings[: len(self.panels)]
         legends = _legends(colourings)
         is_long = any(len(keys) > 20 for _, keys in legends)
