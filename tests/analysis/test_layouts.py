@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.manifold import trustworthiness
 
 from denota.analysis import layouts
-from denota.analysis.graph import nearest
+from denota.analysis.neighbours import nearest
 
 
 def islands(cells, shares):
@@ -41,3 +42,12 @@ def test_cells_beyond_the_landmarks_join_their_own_state_though_no_label_names_i
 def test_identical_cells_get_finite_places(cells, monkeypatch):
     monkeypatch.setattr(layouts, "MOST_LANDMARKS", 30)
     assert np.isfinite(layouts.map_every_cell(np.ones((cells, 4), np.float32), np.zeros(cells), 0)).all()
+
+
+@pytest.mark.parametrize(("cells", "count"), [(3, 5), (37, 20), (1500, 14)])
+def test_neighbours_are_those_of_a_full_search(cells, count):
+    points = islands(cells, [0.5, 0.5])[0] + 1000
+    for queries, full in [(None, cdist(points, points)), (points[:9] + 0.3, cdist(points[:9] + 0.3, points))]:
+        distances, found = nearest(points, count, queries)
+        np.testing.assert_allclose(distances, np.sort(full)[:, queries is None :][:, :count], rtol=1e-3)
+        np.testing.assert_allclose(distances, np.take_along_axis(full, found, axis=1), rtol=1e-3)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.extmath import randomized_svd
 
-from denota.analysis.graph import nearest
+from denota.analysis.neighbours import nearest
 from denota.analysis.umap import optimise, place_among
 from denota.annotation.sampling import queue_places
+from denota.cells.arithmetic import principal_axes
 from denota.errors import DenotaError, listing
 
 FEWEST_CELLS = 10
@@ -30,8 +30,7 @@ def sample_keeping_rare(groups: ArrayLike, limit: int, seed: int, least: int = 1
 def leading_components(points: np.ndarray, count: int = MOST_DIMENSIONS) -> np.ndarray:
     """The scores of the first principal components."""
     centred = np.asarray(points, np.float64) - np.mean(points, axis=0)
-    left, lengths, _ = randomized_svd(centred, min(count, *centred.shape), n_iter=3, random_state=0)
-    return left * lengths
+    return centred @ principal_axes(centred, count)
 
 
 def pca(points: np.ndarray, seed: int) -> np.ndarray:

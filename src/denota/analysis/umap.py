@@ -7,7 +7,7 @@ array operation.
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.analysis.graph import nearest
+from denota.analysis.neighbours import nearest
 
 NEIGHBOURS = 15
 EPOCHS = 300
