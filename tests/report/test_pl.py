@@ -125,7 +125,7 @@ def test_figures_follow_an_annotated_object_that_was_edited():
 
 def test_figures_of_a_contrast_draw_its_numbers(results):
     contrast, label = results.contrast, results.names[1]
-    grey, raised, lowered = pl.volcano(contrast, label).axes[0].lines
+    grey, raised, lowered = pl.volcano(contrast, label).axes[0].lines[:3]
     assert_allclose([np.median(side.get_xdata()) for side in (grey, raised, lowered)], [0, 2, -2], atol=0.3)
     treated = contrast.shares.query("condition == 'stim'")
     assert_allclose(pl.abundance(contrast).axes[0].lines[0].get_xdata(), treated["share"])
