@@ -106,17 +106,10 @@ def _from_file(sheet: Sheet, candidates: dict[str | None, pd.Categorical]) -> pd
             f"{sheet} has {len(rows):,} rows. A sheet has one for each sample, and at most {MOST_ROWS:,}."
         )
     known = {_loose(name) for samples in candidates.values() for name in samples.categories}
-    # Titles and notes fill one field, unless a separator in their text splits it.
-    rows = [row for row in rows if sum(map(bool, row)) > 1 or _loose(next(filter(None, row))) in known]
-    while len(rows) > 1 and rows[0][0].startswith("#") and (rows[1][0].startswith("#") or _is_heading(rows[1])):
-        rows.pop(0)
-    above = next((at for at, row in enumerate(rows) if at and known & set(map(_loose, filter(None, row)))), 1)
-    start = (
-        max(range(above), key=lambda at: (_is_heading(rows[at]), sum(map(bool, rows[at]))), default=0) if rows else 0
-    )
-    if len(rows) - start < 2:
+    rows = _without_titles(rows, known)
+    if len(rows) < 2:
         raise DenotaError(f"{sheet} needs a row of headings, then a row for each sample with its name and its facts.")
-    header, *body = rows[start:]
+    header, *body = rows
     width = Counter(map(len, body)).most_common(1)[0][0]
     # R leaves out the heading of the row names.
     if width == len(header) + 1 and all(row[-1] for row in body):
@@ -131,6 +124,18 @@ def _from_file(sheet: Sheet, candidates: dict[str | None, pd.Categorical]) -> pd
     table = pd.DataFrame(fields, columns=range(len(header)), dtype=object)
     table = table[[at for at in table if header[at] or table[at].any()]]
     return _with_headings(table, [header[at].lstrip("# ") or f"column {at + 1}" for at in table], str(sheet))
+
+
+def _without_titles(rows: list[list[str]], known: set[str]) -> list[list[str]]:
+    """The header and the rows below it. `known` has the names that a sample's row may hold."""
+    # Titles and notes fill one field, unless a separator in their text splits it.
+    rows = [row for row in rows if sum(map(bool, row)) > 1 or _loose("".join(row)) in known]
+    while len(rows) > 1 and rows[0][0].startswith("#") and (rows[1][0].startswith("#") or _is_heading(rows[1])):
+        rows.pop(0)
+    of_samples = (at for at, row in enumerate(rows) if at and not known.isdisjoint(map(_loose, filter(None, row))))
+    above = rows[: next(of_samples, 1)]
+    likeness = [(_is_heading(row), sum(map(bool, row))) for row in above]
+    return rows[likeness.index(max(likeness)) :] if above else rows
 
 
 def _is_heading(row: list[str]) -> bool:
