@@ -14,7 +14,8 @@ peer, counts, output = sys.argv[1:]
 adata = scanpy.read_h5ad(counts)
 start = time.perf_counter()
 if peer == "scrublet":
-    scanpy.pp.scrublet(adata)
+    # The approximate search has to be compiled first, and fails in scanpy 1.11 with the newest pynndescent.
+    scanpy.pp.scrublet(adata, use_approx_neighbors=False)
     np.savez(output, scores=adata.obs["doublet_score"].to_numpy(), calls=adata.obs["predicted_doublet"].to_numpy(bool))
 else:
     from pydecontx import decontx

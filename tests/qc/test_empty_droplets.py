@@ -62,6 +62,13 @@ def test_in_a_whole_genome_nearly_empty_barcodes_are_empty_whatever_they_hold():
     assert empty_shares(whole_genome(adata)).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("depth", [0, 2])
+def test_a_shallow_type_is_not_taken_for_the_ambient_profile(depth):
+    small, specks = tissue(2400, depth=300, seed=1).X[::4], soup(CELLS, np.full(800, depth))
+    adata = stacked(CELLS, cell=CELLS.X, small=small, specks=specks)
+    assert empty_shares(whole_genome(adata)).tolist() == [0, 0, 1]
+
+
 def test_a_failed_run_has_no_cells():
     assert empty_shares(whole_genome(stacked(CELLS, empty=soup(CELLS, lognormal(10, 1, 5000))))).tolist() == [1]
 

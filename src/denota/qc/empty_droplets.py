@@ -36,7 +36,9 @@ MOST_UNSHARED = 0.02
 """Ambient RNA comes from the cells, so few of their molecules are of genes that it holds at under half their level."""
 FAILED_RUN_DEPTH = 500
 """Where even the deepest barcodes are shallower than this and all of one profile, the run caught no cells."""
-SAMPLED_CELLS, SAMPLED_DROPLETS = 2000, 2000
+FEWEST_MOLECULES = 3000
+"""Fewer give no ambient profile to test against."""
+SAMPLED_BARCODES = 2000
 DROPLET_BLOCK = 32_768
 """Rows of a block of shallow barcodes."""
 DEPTH_STEP = 1.25
@@ -66,7 +68,8 @@ def find_empty_droplets(
     for rows in _runs(samples, depths):
         if found := _divide(cells.subset(rows), depths[rows], seed, client):
             empty[rows], profile = found
-            profiles |= dict.fromkeys(np.unique(samples[rows]).tolist(), profile)
+            if profile is not None:
+                profiles |= dict.fromkeys(np.unique(samples[rows]).tolist(), profile)
     if not empty.any():
         return Droplets(empty)
     line = (
@@ -120,30 +123,37 @@ def _typical_depth(depths: np.ndarray) -> float:
     return float(np.median(depths[depths >= top / 4]))
 
 
-def _divide(cells: Cells, depths: np.ndarray, seed: int, client: Any) -> tuple[np.ndarray, np.ndarray] | None:
-    """Whether each barcode of one run is empty, and the ambient profile. None if the run was filtered."""
+def _divide(cells: Cells, depths: np.ndarray, seed: int, client: Any) -> tuple[np.ndarray, np.ndarray | None] | None:
+    """Whether each barcode of one run is empty, and any ambient profile. None if the run was filtered."""
     typical = _typical_depth(depths)
     floor, ceiling = min(FLOOR, typical / 10), min(CEILING, typical / 1.5)
     shallow = depths[depths < ceiling]
     if len(depths) < FEWEST_BARCODES or len(shallow) < LEAST_SHARE * len(depths) or not shallow.any():
         return None
-    pool = cells.subset(np.flatnonzero(depths <= max(floor, np.median(shallow[shallow > 0]))))
-    sure = cells.subset(np.flatnonzero(depths >= ceiling))
-    sure_counts, droplets = sure.take(sure.sample(SAMPLED_CELLS, seed)), pool.take(pool.sample(SAMPLED_DROPLETS, seed))
-    gap = typical / max(np.median(shallow), 1)
+    sure, pool = _draw(cells, depths >= ceiling, seed), depths <= max(floor, np.median(shallow[shallow > 0]))
+    droplets, gap = _draw(cells, pool & (depths > 0), seed), typical / max(np.median(shallow), 1)
     nearly_empty = _is_nearly_empty(depths, cells.n_genes)
-    by_depth = nearly_empty and gap >= LEAST_GAP
-    if not by_depth and not (gap >= LEAST_GAP_WITH_PROFILE and _are_ambient(droplets, sure_counts)):
-        return None
-    ambient = np.sum([part for _, part in map_blocks(_sums, pool, client=client, size=DROPLET_BLOCK)], axis=0)
-    test = AmbientTest.fit(ambient, droplets, sure_counts, np.random.default_rng(seed))
-    if nearly_empty and typical < FAILED_RUN_DEPTH and overdispersion([sure_counts]) < MOST_OVERDISPERSION / 2:
+    if not (gap >= LEAST_GAP_WITH_PROFILE and _are_ambient(droplets, sure)):
+        if not (nearly_empty and gap >= LEAST_GAP):
+            return None
+        pool = depths <= floor
+        droplets = _draw(cells, pool & (depths > 0), seed)
+    if depths[pool].sum() < FEWEST_MOLECULES:
+        return (depths <= floor, None) if nearly_empty else None
+    sums = map_blocks(_sums, cells.subset(np.flatnonzero(pool)), client=client, size=DROPLET_BLOCK)
+    test = AmbientTest.fit(np.sum([part for _, part in sums], axis=0), droplets, sure, np.random.default_rng(seed))
+    if nearly_empty and typical < FAILED_RUN_DEPTH and overdispersion([sure]) < MOST_OVERDISPERSION / 2:
         return depths < CEILING, test.profile.astype(np.float32)
     empty, tested = depths <= floor, np.flatnonzero((depths > floor) & (depths < ceiling))
     if len(tested):
         evidence = np.concatenate([part for _, part in map_blocks(test, cells.subset(tested), client=client)])
         empty[tested] = evidence + _prior_log_odds(evidence, depths[tested]) < 0
     return (empty, test.profile.astype(np.float32)) if empty.mean() >= LEAST_SHARE * 0.75 else None
+
+
+def _draw(cells: Cells, among: np.ndarray, seed: int) -> csr_matrix:
+    some = cells.subset(np.flatnonzero(among))
+    return some.take(some.sample(SAMPLED_BARCODES, seed))
 
 
 def _are_ambient(droplets: csr_matrix, cells: csr_matrix) -> bool:
