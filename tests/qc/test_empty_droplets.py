@@ -3,6 +3,7 @@ import pytest
 from anndata import AnnData, concat
 from droplets import soup, stacked, tissue
 from scipy.sparse import csr_matrix
+from simulated import simulate
 
 from denota.io.reading import open_cells
 from denota.qc.ambient_likeness import overdispersion
@@ -31,6 +32,15 @@ def test_small_cells_are_kept_and_deeper_droplets_are_not(raw):
     assert shares["cell"] == 0
     assert shares["small"] < 0.03
     assert min(shares["deep"], shares["shallow"]) > 0.97
+
+
+def test_molecules_that_were_counted_twice_do_not_make_droplets_cells():
+    wide = simulate(300, genes=4000, depth=3000)
+    droplets = soup(wide, lognormal(130, 0.2, 1500))
+    droplets.data += np.random.default_rng(0).binomial(droplets.data.astype(int), 0.02)
+    shares = empty_shares(stacked(wide, cell=wide.X, droplet=droplets))
+    assert shares["cell"] == 0
+    assert shares["droplet"] > 0.99
 
 
 def test_the_profile_alone_finds_droplets_where_none_is_nearly_empty():

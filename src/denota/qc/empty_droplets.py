@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 from denota.cells.arithmetic import cell_totals, gene_totals
 from denota.cells.cells import Cells
 from denota.cells.mapping import map_blocks
-from denota.qc.ambient_likeness import AmbientTest, overdispersion
+from denota.qc.ambient_likeness import MOST_RECOUNTS, AmbientTest, overdispersion
 
 FEWEST_BARCODES, FEWEST_CELLS = 200, 10
 PROBE_RUNS, RUN_LENGTH = 32, 10
@@ -32,7 +32,7 @@ LEAST_GAP, LEAST_GAP_WITH_PROFILE = 8, 2
 """How many times deeper than droplets the cells must be, for depth alone or with the profile to divide them."""
 MOST_OVERDISPERSION = 0.05
 """Real cells differ from each other by more, even within a type."""
-MOST_UNSHARED = 0.02
+MOST_UNSHARED = 0.035
 """Ambient RNA comes from the cells, so few of their molecules are of genes that it holds at under half their level."""
 FAILED_RUN_DEPTH = 500
 """Where even the deepest barcodes are shallower than this and all of one profile, the run caught no cells."""
@@ -103,7 +103,7 @@ def _may_be_unfiltered(cells: Cells, samples: np.ndarray) -> bool:
     codes, shallow = samples[rows], depths <= limit
     groups = [probe[shallow & (codes == code)] for code in np.unique(codes[shallow])]
     # So few molecules measure it roughly, and a false alarm costs only time.
-    return limit < CEILING and overdispersion(groups) < 2 * MOST_OVERDISPERSION
+    return limit < CEILING and overdispersion(groups, MOST_RECOUNTS) < 2 * MOST_OVERDISPERSION
 
 
 def _runs(samples: np.ndarray, depths: np.ndarray) -> list[np.ndarray]:
