@@ -181,3 +181,5 @@ class Method:
     """From the arrays, types, genes and the genes found: decisions and warnings, in place of the usual ones."""
     view: Callable[[Cells], Cells] = lambda cells: cells
     """How the method reads each of a query's files, before they are joined. It may add genes after the file's own."""
+    upgrade: Callable[[Arrays], Arrays] = lambda arrays: arrays
+    """Completes the migration of an older file's arrays, where that takes the method's own arithmetic."""
