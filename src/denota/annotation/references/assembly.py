@@ -55,8 +55,7 @@ def assemble(
     parent_labels = ParentLabels(cells, labels, samples, vocabulary.tree, seed)
     parent_labels.link_by_name()
     labels, about_parents = parent_labels.resolve(first_fit)
-    dropped = [it for namings in vocabulary.namings.values() for it in namings.values() if it.type == UNKNOWN]
-    if any(naming.relation == "given" for naming in dropped):
+    if any(name == UNKNOWN != label for (_, label), name in type_map.types.items()) and UNKNOWN in labels.categories:
         about_parents.append(f"{type_map.name}: left out the {(labels == UNKNOWN).sum():,} cells of type 'Unknown'.")
         labels = labels.remove_categories(UNKNOWN)
     if (labels.codes < 0).any():
