@@ -312,6 +312,7 @@ class Annotator(Estimator[Method]):
         return state, arrays
 
     def _set_state(self, state: dict[str, Any], arrays: Arrays) -> None:
+        self.arrays_ = self.contract.upgrade(self.arrays_)
         types, self.genes_, self.provenance_ = state["types"], state["genes"], state["provenance"]
         self.hierarchy_ = Hierarchy(types, **state["hierarchy"]) if "hierarchy" in state else Tree().hierarchy(types)
         self.type_map_ = None
