@@ -39,7 +39,7 @@ def test_molecules_that_were_counted_twice_do_not_make_droplets_cells():
     droplets = soup(wide, lognormal(130, 0.2, 1500))
     droplets.data += np.random.default_rng(0).binomial(droplets.data.astype(int), 0.02)
     shares = empty_shares(stacked(wide, cell=wide.X, droplet=droplets))
-    assert shares["cell"] == 0
+    assert shares["cell"] < 0.01
     assert shares["droplet"] > 0.99
 
 

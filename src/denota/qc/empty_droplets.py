@@ -43,6 +43,8 @@ DROPLET_BLOCK = 32_768
 """Rows of a block of shallow barcodes."""
 DEPTH_STEP = 1.25
 """Barcodes within this factor of depth share their prior odds."""
+KNOWN_CELLS = 100
+"""Those odds start from so many cells at the ceiling, and far fewer below: a lone barcode there is likely a cell."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +105,7 @@ def _may_be_unfiltered(cells: Cells, samples: np.ndarray) -> bool:
     codes, shallow = samples[rows], depths <= limit
     groups = [probe[shallow & (codes == code)] for code in np.unique(codes[shallow])]
     # So few molecules measure it roughly, and a false alarm costs only time.
-    return limit < CEILING and overdispersion(groups, MOST_RECOUNTS) < 2 * MOST_OVERDISPERSION
+    return limit < CEILING and overdispersion(groups, MOST_RECOUNTS) < 5 * MOST_OVERDISPERSION
 
 
 def _runs(samples: np.ndarray, depths: np.ndarray) -> list[np.ndarray]:
@@ -147,7 +149,7 @@ def _divide(cells: Cells, depths: np.ndarray, seed: int, client: Any) -> tuple[n
     empty, tested = depths <= floor, np.flatnonzero((depths > floor) & (depths < ceiling))
     if len(tested):
         evidence = np.concatenate([part for _, part in map_blocks(test, cells.subset(tested), client=client)])
-        empty[tested] = evidence + _prior_log_odds(evidence, depths[tested]) < 0
+        empty[tested] = evidence + _prior_log_odds(evidence, depths[tested] / ceiling) < 0
     return (empty, test.profile.astype(np.float32)) if empty.mean() >= LEAST_SHARE * 0.75 else None
 
 
@@ -165,10 +167,14 @@ def _are_ambient(droplets: csr_matrix, cells: csr_matrix) -> bool:
 
 
 def _prior_log_odds(evidence: np.ndarray, depths: np.ndarray) -> np.ndarray:
-    """Of holding a cell, for each barcode: the share of cells at its depth, by expectation-maximisation."""
+    """Of holding a cell, for each barcode: the share of cells at its depth, by expectation-maximisation.
+
+    `depths` are relative to the ceiling.
+    """
     bins = (np.log(depths / depths.min()) / np.log(DEPTH_STEP)).astype(int)
     sizes = np.bincount(bins)
+    known = KNOWN_CELLS * (depths.min() * DEPTH_STEP ** (np.arange(len(sizes)) + 0.5)) ** 3
     shares = np.full(len(sizes), 0.5)
     for _ in range(30):
-        shares = (np.bincount(bins, expit(evidence + logit(shares)[bins])) + 0.5) / (sizes + 1)
+        shares = (np.bincount(bins, expit(evidence + logit(shares)[bins])) + known + 0.5) / (sizes + known + 1)
     return logit(shares)[bins]
