@@ -6,6 +6,7 @@ from anndata import AnnData
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_matrix
 from simulated import simulate
+from torch.overrides import TorchFunctionMode
 
 import denota
 from denota import Denoiser, DenotaError, DenotaWarning
@@ -64,6 +65,28 @@ def test_markers_gain_and_flat_genes_do_not(model):
     gains = model.evidence_.genes["gain_over_no_structure"]
     assert gains[:80].mean() > 0.1
     assert abs(gains[80:].mean()) < 0.03
+
+
+def test_markers_are_supported_and_a_rare_gene_is_flagged(adata):
+    counts = adata.X.toarray()
+    counts[:, 150] = np.isin(np.arange(400), np.arange(10) * 4)
+    with pytest.warns(DenotaWarning, match="do not support the denoised values of 'GEN150X'\\."):
+        denota.denoise(rare := from_counts(counts), genes=["GEN150X", "GEN3X"])
+    assert rare.var["denoised_supported"][["GEN150X", "GEN3X"]].tolist() == [False, True]
+    assert Evidence.from_annotations(rare.uns, rare.var).supported[:80].mean() > 0.9
+
+
+def test_no_operation_lacks_a_kernel_on_apples_gpus(adata, monkeypatch):
+    class Recorder(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            used.add(function.__name__)
+            return function(*args, **(kwargs or {}))
+
+    used = set()
+    monkeypatch.setattr(Denoiser, "_side_by_side", False)  # other threads would not be recorded
+    with Recorder():
+        Denoiser(max_steps=2).fit(adata).transform(adata)
+    assert "gather" in used and not used & {"take", "put", "put_"}
 
 
 def test_the_embedding_separates_the_types(model, adata):

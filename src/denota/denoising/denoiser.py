@@ -28,7 +28,7 @@ from denota.denoising.inputs.sampling import (
     read_molecules,
     split_cells,
 )
-from denota.denoising.integration.atlas import REFERENCE_CELLS, Atlas
+from denota.denoising.integration.atlas import SAMPLE_CELLS, Atlas
 from denota.denoising.integration.samples import TrainingSamples, name_samples
 from denota.denoising.methods import METHODS
 from denota.denoising.size_limits import check_memory
@@ -187,7 +187,9 @@ class Denoiser(Estimator[Method]):
         denoiser = replace(self._for_samples(self._for_genes(called.cells), called, embeds=embeds), wanted=wanted)
         if not self.remove_ambient:
             return denoiser
-        ambient = called.ambient(self.runtime.seed)
+        whole = replace(denoiser, wanted=None, embeds=False)
+        with own_threads(self._side_by_side):
+            ambient = called.ambient(lambda rows, counts: whole(rows, counts).means, self.runtime.seed)
         return replace(
             denoiser.noting(ambient.decisions, ambient.warnings), ambient=ambient, samples=called.sample_codes
         )
@@ -262,7 +264,7 @@ class Denoiser(Estimator[Method]):
     def _atlas(self, fitted: Fitted, split: Split, n_batches: int) -> tuple[Atlas, list[int]]:
         block, seed = split.whole, self.runtime.seed
         if n_batches < 2:  # one sample needs no shift, so its cells are only a reference
-            block = block[np.random.default_rng(seed).permutation(len(block))[:REFERENCE_CELLS]]
+            block = block[np.random.default_rng(seed).permutation(len(block))[:SAMPLE_CELLS]]
         return Atlas.of(self._on_split(fitted, split).embed_molecules(block), block.batches, max(n_batches, 1), seed)
 
     def _for_genes(self, cells: Cells) -> BlockDenoiser:

@@ -1,12 +1,15 @@
 """`CalledCells`: the barcodes of a data set that hold cells, and the samples that they come from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
 from denota.cells.samples import Samples, find_samples
+from denota.errors import DenotaError
 from denota.io.sheet import Sheet, join_sheet
 from denota.qc.ambient import Ambient, fit_ambient
 from denota.qc.empty_droplets import Droplets, find_empty_droplets
@@ -54,6 +57,11 @@ class CalledCells:
         else:
             line = f"{barcodes.name}: left out the {empty.sum():,} barcodes that are marked as empty droplets."
             droplets = Droplets(empty, decisions=(line,) if empty.any() else ())
+        if droplets.empty.all():
+            raise DenotaError(
+                f"All {barcodes.n_cells:,} barcodes of {barcodes.name} are empty droplets, so the run may have failed. "
+                "If you know which hold cells, give only those."
+            )
         cells = barcodes.subset(np.flatnonzero(~droplets.empty)) if droplets.empty.any() else barcodes
         return cls(barcodes, samples, droplets, cells, batch, joined.columns)
 
@@ -78,8 +86,9 @@ class CalledCells:
     def decisions(self) -> tuple[str, ...]:
         return (*self.barcodes.decisions, *self.samples.decisions, *self.droplets.decisions)
 
-    def ambient(self, seed: int) -> Ambient:
-        return fit_ambient(self.barcodes, self.samples.codes, self.droplets, seed=seed)
+    def ambient(self, expect: Callable[[np.ndarray, csr_matrix], np.ndarray], seed: int) -> Ambient:
+        """`expect` gives the expected counts of the cells at some positions, from their counts."""
+        return fit_ambient(self.barcodes, self.samples.codes, self.droplets, expect=expect, seed=seed)
 
     def over_barcodes(self, values: np.ndarray) -> np.ndarray:
         """A row for each barcode, from one for each cell. Empty droplets get zeros."""

@@ -5,6 +5,7 @@ from scipy.sparse import csr_matrix
 
 from denota.cells.arithmetic import detected, gene_totals
 from denota.cells.matrix import spans
+from denota.threads import side_by_side
 
 _SPAN = 2**18
 
@@ -44,9 +45,12 @@ def split_molecules(block: csr_matrix, fraction: float, rng: np.random.Generator
 
     A fractional value is divided as the nearest whole number of equal molecules, at least one.
     """
-    first = np.empty(block.nnz, np.float32)
-    for span in spans(block.nnz, _SPAN):
-        first[span] = _draw(block.data[span], fraction, rng)
+    parts = spans(block.nnz, _SPAN)
+    jobs = zip(parts, rng.spawn(len(parts)), strict=True)
+    first = np.concatenate(
+        [block.data[:0], *side_by_side(lambda job: _draw(block.data[job[0]], fraction, job[1]), jobs)]
+    )
+    first = first.astype(np.float32, copy=False)
     return _without_zeros(block, first), _without_zeros(block, (block.data - first).astype(np.float32, copy=False))
 
 

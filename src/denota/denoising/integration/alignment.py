@@ -27,8 +27,8 @@ FAR_PAIR = 2.0
 """A pair counts half at this many times the median squared distance of pairs."""
 MOST_LOCAL_SHIFT = 2.5
 """A cluster's squared shift beyond the common one, in units of its spacing. Distinct types are further apart."""
-MOST_COMMON_SHIFT = 6.0
-"""The squared common shift, in units of the variance that the paired cells share."""
+MOST_COMMON_SHIFT, MOST_WITH_A_CLOSE_FIT = 6.0, 25.0
+"""The squared common shift, in units of the variance that the paired cells share. More where they fit closely."""
 NO_SHIFT = 0.1
 """A squared common shift that chance explains, in units of the spacing."""
 
@@ -83,7 +83,7 @@ class _Pairs:
         misfit = np.average(np.square(own - other).sum(axis=1), weights=self.weights)
         own, other = (side - np.average(side, axis=0, weights=self.weights) for side in (own, other))
         shared = np.average((own * other).sum(axis=1), weights=self.weights)
-        return bool(shared > misfit or shift @ shift < MOST_COMMON_SHIFT * shared)
+        return bool(shift @ shift < shared * (MOST_WITH_A_CLOSE_FIT if shared > misfit else MOST_COMMON_SHIFT))
 
 
 def align(points: np.ndarray, reference: np.ndarray, seed: int, *, unless_mixed: bool = False) -> Shift | None:

@@ -4,6 +4,7 @@ Each gene is a Poisson regression on the code with a normal prior, and the prior
 A rare gene so gets a few strong directions and an abundant one all of them, in a few passes over the data.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -83,7 +84,8 @@ def fit_loadings(codes: Tensor, depths: Tensor, sums: GeneSums, prior: Tensor, s
     tolerance = TOLERANCE * len(codes)
 
     def moments_of(loadings: Tensor) -> Tensor:
-        return torch.stack([(loadings @ code.T).clamp_(-30, 30).exp_() @ weight for code, weight in tiles]).sum(0)
+        binary = loadings / math.log(2)  # torch computes powers of 2 several times as fast as those of e
+        return torch.stack([(binary @ code.T).clamp_(-43, 43).exp2_() @ weight for code, weight in tiles]).sum(0)
 
     def evaluate(genes: Tensor, loadings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         moments = torch.cat(side_by_side(moments_of, loadings.split(192)))

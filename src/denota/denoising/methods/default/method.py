@@ -26,6 +26,7 @@ from denota.denoising.posterior import Posterior, Prior, measure_residuals, tune
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 from denota.model.settings import check_ranges
+from denota.threads import side_by_side
 
 ECHO_CELLS = 1500
 
@@ -62,8 +63,15 @@ class Model:
     """A row of genes for each sample, if there are several, and a last one for a cell of no known sample."""
 
     def code(self, block: Block) -> Tensor:
-        parts = (_encoder_input(block.counts[rows], self.inputs).to(self.centre) for rows in block.chunks(512))
-        return torch.cat([self.encoder(part) for part in parts]) @ self.axes - self.centre
+        @torch.no_grad()
+        def encode(rows: slice) -> Tensor:
+            return self.encoder(_encoder_input(block.counts[rows], self.inputs).to(self.centre))
+
+        chunks = block.chunks(512)
+        return (
+            torch.cat(side_by_side(encode, chunks) if len(chunks) > 1 else [encode(chunks[0])]) @ self.axes
+            - self.centre
+        )
 
     def means(self, codes: Tensor, batches: np.ndarray, depths: np.ndarray) -> Tensor:
         offsets = self.offsets[0] if len(self.offsets) == 1 else self.offsets[torch.tensor(batches).long()]

@@ -15,12 +15,13 @@ from denota.model.runtime import Runtime
 from denota.nn.dense import Dense, Minibatches, dense_layers, load_layers, parameters, store_layers
 from denota.nn.optimisers import AdamW
 from denota.nn.training import Course, train
+from denota.threads import side_by_side
 
-BATCH, PEAK_RATE = 128, 5e-3
-WARM_UP, CHECK_EVERY, COOL_DOWN = 20, 20, 60
+BATCH, PEAK_RATE, WEIGHT_DECAY = 128, 1.5e-2, 0.1
+WARM_UP, CHECK_EVERY, COOL_DOWN = 20, 20, 80
 VALIDATION_CELLS = 1024
 # Training stops when this many checks in a row have not improved the validation loss by this many bits.
-PATIENCE, LEAST_GAIN = 2, 1e-3
+PATIENCE, LEAST_GAIN = 2, 4e-3
 # The loss is negative binomial with this shape, so that a few abundant genes cannot claim the whole network.
 SHAPE = 5.0
 
@@ -57,7 +58,8 @@ class Encoder:
             hidden = self._to_hidden(counts).detach().requires_grad_()
             totals = self._from_hidden(hidden).sum(0)
             slopes = [torch.autograd.grad(total, hidden, retain_graph=True)[0] for total in totals]
-        return torch.stack([((slope.T @ nudges) * self.layers[0].weight).sum(0) for slope in slopes], dim=1)
+        weight = self.layers[0].weight.detach()
+        return torch.stack(side_by_side(lambda slope: ((slope.T @ nudges) * weight).sum(0), slopes), dim=1)
 
     def _to_hidden(self, counts: Tensor) -> Tensor:
         return self.layers[0](_logged(counts, self.depth).sub_(self.centre).mul_(self.gain))
@@ -78,7 +80,7 @@ class Encoder:
 
 
 def _logged(counts: Tensor, depth: Tensor) -> Tensor:
-    return (counts * (depth / counts.sum(1, keepdim=True).clamp(min=1))).add_(1).log_()
+    return (counts * (depth / counts.sum(1, keepdim=True).clamp(min=1))).log1p_()
 
 
 def train_encoder(
@@ -102,7 +104,9 @@ def train_encoder(
         seen = halve(whole)
         hidden = whole - seen
         log_odds = decoder(encoder(seen)) + pooled + (hidden.sum(1, keepdim=True).clamp(min=1e-3) / SHAPE).log()
-        return ((hidden + SHAPE) * functional.softplus(log_odds) - hidden * log_odds).sum() / len(whole)
+        # Only the likelihood's gradient is needed, and it is far cheaper than the likelihood.
+        slopes = log_odds.detach().sigmoid().mul_(hidden + SHAPE).sub_(hidden)
+        return log_odds.view(-1) @ slopes.view(-1) / len(whole)
 
     def after_step(done: int) -> bool:
         nonlocal end
@@ -116,7 +120,7 @@ def train_encoder(
         return done >= end
 
     train(
-        AdamW(parameters([*encoder.layers, decoder])),
+        AdamW(parameters([*encoder.layers, decoder]), WEIGHT_DECAY),
         loss,
         steps=max_steps,
         rate=lambda step: PEAK_RATE * min(1, (step + 1) / WARM_UP, (end - step) / COOL_DOWN),

@@ -14,6 +14,7 @@ from scipy.sparse import csr_matrix
 from torch import Tensor
 
 from denota.cells.arithmetic import cell_totals, gene_totals
+from denota.threads import side_by_side
 
 STATES = 1000
 BURST_COST = 0.2
@@ -48,21 +49,18 @@ class States:
 
     @classmethod
     def of(cls, codes: Tensor, loadings: Tensor, offsets: Tensor, weights: Tensor) -> Self:
-        normalisers, expected, mean = [], [], torch.zeros_like(offsets)
-        for part in codes.split(64):
+        def moments(part: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             logs = torch.addmm(offsets + weights.log(), part, loadings.T)
             shares = logs.softmax(1)
-            normalisers.append(logs.amax(1) - shares.amax(1).log())
-            expected.append(shares @ loadings)
-            mean += shares.sum(0) / len(codes)
-        means = torch.cat(expected)
+            return logs.amax(1) - shares.amax(1).log(), shares @ loadings, shares.sum(0, keepdim=True)
+
+        normalisers, means, shares = map(torch.cat, zip(*side_by_side(moments, codes.split(64)), strict=True))
+        mean = shares.sum(0) / len(codes)
         information, directions = torch.linalg.eigh(
             ((loadings.T * mean) @ loadings - means.T @ means / len(codes)).cpu()
         )
         columns = (torch.column_stack([loadings, torch.ones_like(weights)]) * weights[:, None]).cpu().numpy()
-        return cls(
-            codes, columns, torch.cat(normalisers), means, information.clamp(min=0).to(codes), directions.to(codes)
-        )
+        return cls(codes, columns, normalisers, means, information.clamp(min=0).to(codes), directions.to(codes))
 
     def refine(self, codes: Tensor, counts: csr_matrix) -> Tensor:
         """The encoder's `codes` of some cells, improved as far as the cells are shallow."""
