@@ -1,9 +1,11 @@
 """What `compare` finds where there is nothing, where a change was planted, and in real cells.
 
-python benchmarks/comparison.py --data DIR [--seeds N] [--only nothing power agreement]
+python benchmarks/comparison.py --data DIR [--seeds N] [--only nothing donors power agreement memory]
 """
 
 import argparse
+import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,16 +14,12 @@ import numpy as np
 import pandas as pd
 import scanpy
 from anndata import AnnData
-from scipy.sparse import csr_matrix
-from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score
+from large import whole_process
+from scipy.sparse import csr_matrix, vstack
 from suite import load
 
 import denota
-from denota.analysis.graph import leiden, merged, neighbour_graph
-
-RUNS = 5
-"""A clustering's own seed moves its agreement by several points, so one says little."""
+from denota.analysis.graph import leiden, neighbour_graph
 
 
 def one_type(data: Path) -> np.ndarray:
@@ -61,6 +59,23 @@ def nothing(data: Path, seed: int) -> Iterator[dict]:
                 "genes": len(significant(found)),
                 "no structure": "no structure was found" in found.verdict[0],
             }
+            adata.obs["own"] = found.clusters["denoised"]
+        adata.obs["tutorial"] = leiden(neighbour_graph(tutorial_components(adata.X)), 0.8, seed)
+        for column in ("own", "tutorial"):
+            found = denota.compare(adata, groupby=column, seed=seed)
+            yield {"cells": name, "given": f"{column} clusters", "genes": len(significant(found))}
+
+
+def donors(data: Path, seed: int) -> Iterator[dict]:
+    """Control cells of one type, with their donors split at random."""
+    adata, rng = load(data, "kang_2800:condition=ctrl"), np.random.default_rng(seed)
+    adata = adata[adata.obs["cell_type"] == "CD14 Mono"].copy()
+    adata.layers["denoised"] = adata.X
+    for split in range(5):
+        names = rng.permutation(adata.obs["batch"].unique())
+        adata.obs["arm"] = adata.obs["batch"].isin(names[: len(names) // 2])
+        found = {way: denota.compare(adata, groupby="arm", sample=way, seed=seed) for way in (None, False)}
+        yield {"split": split, "genes": found[None].differences, "with cells as replicates": found[False].differences}
 
 
 def power(data: Path, seed: int) -> Iterator[dict]:
@@ -89,59 +104,34 @@ def tutorial_components(values: csr_matrix | np.ndarray) -> np.ndarray:
     return scanpy.pp.pca(scanpy.pp.scale(csr_matrix(cells.X).toarray(), max_value=10), 30, svd_solver="randomized")
 
 
-def by_joining(scores: np.ndarray, count: int) -> list:
-    graph = neighbour_graph(scores)
-    return [merged(leiden(graph, 1.6, run), scores, count) for run in range(RUNS)]
-
-
-def by_resolution(scores: np.ndarray, count: int) -> list:
-    """Leiden at a resolution that gives `count` clusters, or as near to that as the graph allows."""
-    graph, runs = neighbour_graph(scores), []
-    for run in range(RUNS):
-        low, high, tried = 1e-3, 1e2, []
-        while len(tried) < 14 and not (tried and len(tried[-1].categories) == count):
-            resolution = (low * high) ** 0.5
-            tried.append(leiden(graph, resolution, run))
-            low, high = (resolution, high) if len(tried[-1].categories) < count else (low, resolution)
-        runs.append(min(tried, key=lambda clusters: abs(len(clusters.categories) - count)))
-    return runs
-
-
-def by_k_means(scores: np.ndarray, count: int) -> list:
-    return [KMeans(count, n_init=5, random_state=run).fit_predict(scores) for run in range(RUNS)]
-
-
 def agreement(data: Path, seed: int) -> Iterator[dict]:
     for name in ("pbmc3k", "baron_human", "kang_2800"):
-        adata = load(data, name)
-        denota.denoise(adata, seed=seed)
-        found, types = denota.compare(adata, seed=seed), adata.obs["cell_type"]
-        markers = " ".join(sorted(significant(found) & {"MS4A1", "LYZ", "NKG7"})) if name == "pbmc3k" else ""
-        own = found.scores.values()
-        tutorial = [tutorial_components(values) for values in (adata.X, adata.layers["denoised"])]
-        trials = [
-            ("compare", own, by_joining, found.clusters["original_equal"].nunique()),
-            ("resolution", own, by_resolution, types.nunique()),
-            ("k-means", own, by_k_means, types.nunique()),
-            ("tutorial, joined", tutorial, by_joining, types.nunique()),
-            ("tutorial, resolution", tutorial, by_resolution, types.nunique()),
-        ]
-        for recipe, spaces, cluster, count in trials:
-            before, after = (
-                np.mean([adjusted_rand_score(types, run) for run in cluster(scores, count)]) for scores in spaces
-            )
-            yield {
-                "data": name,
-                "recipe": recipe,
-                "clusters": count,
-                "before": before,
-                "after": after,
-                "found": markers,
-            }
+        adata, row = load(data, name), {"data": name}
+        denota.denoise(adata, batch="condition" if "condition" in adata.obs else None, seed=seed)
+        for space in ("embedding", "components"):
+            scores = denota.compare(adata, cluster_on=space, seed=seed).agreement.set_index(["against", "clustering"])
+            row["observed"], row[space] = scores["ari"]["cell_type"][["original_equal", "denoised_equal"]]
+        yield row
+
+
+def memory(data: Path, seed: int) -> Iterator[dict]:
+    """The command on 12,000 cells of about 3,000 detected genes, among 60,000 genes and 300 groups."""
+    rng, groups = np.random.default_rng(seed), np.arange(12_000) // 40
+    base = rng.lognormal(0, 1.5, 60_000)
+    profiles = (base * np.where(rng.random(len(base)) < 0.01, 8, 1) for _ in range(300))
+    counts = vstack([csr_matrix(rng.poisson(4000 * own / own.sum(), (40, len(own))), dtype="f") for own in profiles])
+    adata = AnnData(counts.tocsr(), pd.DataFrame({"group": pd.Categorical(groups)}, map(str, range(len(groups)))))
+    adata.var_names = [f"gene{number}" for number in range(adata.n_vars)]
+    with tempfile.TemporaryDirectory() as folder:
+        adata.write_h5ad(given := Path(folder) / "cells.h5ad")
+        run = whole_process(
+            sys.executable, "-m", "denota", "compare", given, "--groupby", "group", "-o", f"{folder}/out"
+        )
+    yield {"seconds": run[0], "GB": run[1]}
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (nothing, power, agreement)}
+    checks = {check.__name__: check for check in (nothing, donors, power, agreement, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=1)

@@ -1,9 +1,11 @@
 """How well and how fast denota denoises, beside MAGIC and scVI.
 
     python benchmarks/denoising.py scores --data DIR [--seeds 0 1 2] [--method M] [--peers-python PATH]
+    python benchmarks/denoising.py safety --data DIR
     python benchmarks/denoising.py speed  --data DIR [--peers-python PATH]
     python benchmarks/denoising.py large  --data DIR [--cells 20000] [--peers magic scvi] [--peers-python PATH]
 
+`safety` checks the defaults on a knocked-out gene, empty droplets and a rare gene.
 `speed` times training and denoising on the suite, without imports and files. `large` times whole processes on cells of
 pbmc3k that were resampled and thinned. scVI runs a few epochs, and its time is that of an epoch times the epochs that
 it would choose, without its start-up and its output.
@@ -22,15 +24,31 @@ import numpy as np
 import pandas as pd
 from denoising_scores import OTHERS, Denoise, bits, leaks, mixture_error, protein_agreement, thin
 from large import whole_process, write_large
+from scipy.sparse import csr_matrix, vstack
 from suite import load, tasks
 
 import denota
+from denota.cells.arithmetic import gene_totals
+from denota.denoising.contract import Block
+from denota.denoising.evidence import assessment
+from denota.denoising.inputs.sampling import split_cells
+from denota.model.runtime import Runtime
 
 PEERS = Path(__file__).parent / "peers"
 
 
 def with_denota(adata: anndata.AnnData, method: str = "denota", seed: int = 0) -> np.ndarray:
     return denota.Denoiser(method, seed=seed).fit(adata).transform(adata)
+
+
+def without_structure(adata: anndata.AnnData) -> np.ndarray:
+    """The baseline of denota's evidence: each cell's counts, shrunk towards the pooled profile."""
+    block = Block(csr_matrix(adata.X, dtype=np.float32), np.zeros(adata.n_obs, int))
+    split, pooled = split_cells(block, 1, 0, umis=True), gene_totals(block.counts)
+    expect = assessment.without_structure(split.sample, pooled[split.genes] / pooled.sum(), Runtime(0, "cpu", False))
+    means = np.zeros(adata.shape, np.float32)
+    means[:, split.genes] = expect(split.whole)
+    return means
 
 
 def with_magic(adata: anndata.AnnData, python: Path, folder: Path) -> np.ndarray:
@@ -59,9 +77,31 @@ def score(denoise: Denoise, data: Path) -> dict[str, float]:
 
 def scores(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
     methods = {f"seed {seed}": partial(with_denota, method=options.method, seed=seed) for seed in options.seeds}
+    methods["no structure"] = without_structure
     if options.peers_python:
         methods["magic"] = partial(with_magic, python=options.peers_python, folder=folder)
     return pd.DataFrame({name: score(denoise, options.data) for name, denoise in methods.items()})
+
+
+def safety(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
+    real, rng = load(options.data, "pbmc3k"), np.random.default_rng(0)
+    counts, second = real.X.toarray(), np.arange(real.n_obs) % 2 == 1
+    out, halved = real.var_names.get_indexer(["CD52", "LDHB"])
+    counts[second, out], counts[second, halved] = 0, rng.binomial(counts[second, halved].astype(int), 0.5)
+    means = with_denota(anndata.AnnData(csr_matrix(counts), real.obs[[]].assign(sample=np.where(second, "b", "a"))))
+    rows = {"knocked-out gene, over the other sample": means[second, out].mean() / means[~second, out].mean()}
+    for name, values in {"observed": counts, "denoised": means}.items():
+        rows[f"fold change of a halved gene, {name}"] = values[~second, halved].mean() / values[second, halved].mean()
+
+    model = denota.Denoiser().fit(real)
+    filtered, pooled = model.transform(real), np.ravel(real.X.sum(axis=0)) / real.X.sum()
+    depths = rng.lognormal(np.log(40), 0.8, 60_000).astype(int) + 1
+    molecules = np.repeat(np.arange(len(depths)), depths), rng.choice(len(pooled), depths.sum(), p=pooled)
+    empty = csr_matrix((np.ones(depths.sum(), np.float32), molecules), (len(depths), len(pooled)))
+    raw = with_denota(anndata.AnnData(vstack([real.X, empty], format="csr"), var=real.var))[: real.n_obs]
+    rows["with empty droplets: mean absolute change, over the mean"] = abs(raw - filtered).mean() / filtered.mean()
+    rows |= {f"{gene} is supported": model.evidence_.supported[gene] for gene in ("FOXP3", "IL2RA", "MS4A1", "PPBP")}
+    return pd.Series(rows, dtype=float).to_frame("pbmc3k")
 
 
 def speed(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
@@ -102,7 +142,7 @@ def large(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
 
 
 def main() -> None:
-    parts = {"scores": scores, "speed": speed, "large": large}
+    parts = {"scores": scores, "safety": safety, "speed": speed, "large": large}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, required=True)

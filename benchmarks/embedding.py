@@ -27,7 +27,8 @@ from suite import load, tasks
 
 import denota
 from denota.analysis.compare.components import DEPTH, find_components, variable_genes
-from denota.analysis.graph import leiden, nearest
+from denota.analysis.graph import leiden
+from denota.analysis.neighbours import nearest
 from denota.cells.arithmetic import cell_totals, scaled
 
 RESOLUTIONS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.8, 1.2, 2)

@@ -13,8 +13,8 @@ from large import whole_process, write_large
 from suite import load
 
 import denota
-from denota.analysis.graph import nearest
 from denota.analysis.layouts import map_every_cell
+from denota.analysis.neighbours import nearest
 
 RUNS = 3
 # A reference, the column of its coarse labels, a query with finer ones in `cell_type`, and the query's samples.

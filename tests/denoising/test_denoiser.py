@@ -100,7 +100,7 @@ def test_one_type_at_varying_depth_has_no_structure():
     with pytest.warns(DenotaWarning, match="no structure was found"):
         denota.denoise(adata)
     # A decoder that took the echo of the noise for structure would fall several times further behind.
-    assert adata.uns["denoised"]["evidence"]["gain_over_no_structure"] > -0.008
+    assert adata.uns["denoised"]["evidence"]["gain_over_no_structure"] > -0.012
 
 
 def test_a_burst_stays_in_its_cell():

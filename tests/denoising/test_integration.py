@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 
 import denota
 from denota import Denoiser, DenotaWarning
-from denota.analysis.graph import nearest
+from denota.analysis.neighbours import nearest
 
 GENES, KNOCKED_OUT = 300, 250
 

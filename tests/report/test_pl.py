@@ -63,7 +63,7 @@ def test_sixty_colours_stay_apart_for_a_deuteranope():
 
 
 def test_the_map_keeps_types_apart(results):
-    from denota.analysis.graph import nearest
+    from denota.analysis.neighbours import nearest
     from denota.report.annotation import mapped_cells
 
     cells, _ = mapped_cells(results.annotation)

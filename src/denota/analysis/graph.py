@@ -1,4 +1,4 @@
-"""Nearest neighbours, the graph that they make, and its Leiden clusters."""
+"""The graph of nearest neighbours, and its Leiden clusters."""
 
 import random
 
@@ -7,18 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.sparse import csr_matrix, triu
-from sklearn.neighbors import NearestNeighbors
 
+from denota.analysis.neighbours import nearest
 from denota.cells.arithmetic import group_means
-
-
-def nearest(points: np.ndarray, count: int, queries: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Distances to, and positions of, the points nearest to each query, or without queries to each other point.
-
-    The search is exact: on a bounded sample, that costs less than compiling an approximate one.
-    """
-    count = min(count, len(points) - (queries is None))
-    return NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points).kneighbors(queries)
 
 
 def neighbour_graph(points: np.ndarray, neighbours: int = 20) -> igraph.Graph:

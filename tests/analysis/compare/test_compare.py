@@ -13,8 +13,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import denota
 from denota.analysis.compare.components import variable_genes
-from denota.analysis.graph import merged, nearest
+from denota.analysis.graph import merged
 from denota.analysis.layouts import leading_components
+from denota.analysis.neighbours import nearest
 from denota.cells.arithmetic import scaled
 from denota.denoising.evidence.results import Evidence
 

@@ -12,8 +12,9 @@ from scipy.stats import mode
 
 from denota.analysis.compare.components import DEPTH, Components, find_components, most_dispersed, variable_genes
 from denota.analysis.compare.denoised import Denoised
-from denota.analysis.graph import leiden, merged, nearest, neighbour_graph
+from denota.analysis.graph import leiden, merged, neighbour_graph
 from denota.analysis.layouts import lay_out
+from denota.analysis.neighbours import nearest
 from denota.cells.arithmetic import cell_totals, scaled
 from denota.cells.cells import BLOCK_ROWS, Cells
 from denota.cells.matrix import spans

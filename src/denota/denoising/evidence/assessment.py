@@ -60,7 +60,7 @@ class Trial:
         pooled = Prediction(frequencies[held_out.indices], frequencies * held_out.data.sum())
         neighbours = _average_neighbours(seen.counts, judged, held_out, pooled)
         seen = seen[judged]
-        flat = _predict(_without_structure(split.sample, frequencies, runtime), seen, held_out).mixed(pooled, FLOOR)
+        flat = _predict(without_structure(split.sample, frequencies, runtime), seen, held_out).mixed(pooled, FLOOR)
         return cls(split, seen, held_out, pooled, neighbours, flat)
 
 
@@ -109,7 +109,7 @@ def _average_neighbours(counts: csr_matrix, judged: np.ndarray, held_out: csr_ma
     return max(options, key=lambda option: _bits(option, pooled, held_out))
 
 
-def _without_structure(sample: TrainingCells, frequencies: np.ndarray, runtime: Runtime) -> Expectation:
+def without_structure(sample: TrainingCells, frequencies: np.ndarray, runtime: Runtime) -> Expectation:
     """The pooled profile as the prior of the default method's posterior, tuned in the same way."""
     pooled = torch.tensor(frequencies, dtype=torch.float32, device=runtime.device)
 

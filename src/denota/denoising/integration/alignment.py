@@ -18,19 +18,22 @@ FEWEST_CELLS = 20
 CELLS_A_CLUSTER, MOST_CLUSTERS = 20, 60
 CELLS_A_NEIGHBOUR, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 30, 5, 15
 """A neighbourhood has to be smaller than a type, so small samples get fewer neighbours."""
+SPACING_NEIGHBOUR, LEAST_SPACING = 10, 0.05
+"""A cell's spacing is the squared distance to this neighbour, plus this share of the sample's variance: denoising
+can make a type far tighter than any batch effect."""
 COMMON_ROUNDS = 3
 LOCAL_ROUNDS = (1, 2, 2, 3, 3)
 """How many of the three scales of `_kernels` each later round may use."""
 NOISE = 3.0
 """The variance of one well-matched cell's shift, in units of the kernels. Less mixes better, and blurs more types."""
 FAR_PAIR = 2.0
-"""A pair counts half at this many times the median squared distance of pairs."""
+"""A pair counts half at this many times the median squared distance of pairs, or at one spacing if that is more."""
 MOST_LOCAL_SHIFT = 2.5
 """A cluster's squared shift beyond the common one, in units of its spacing. Distinct types are further apart."""
 MOST_COMMON_SHIFT, MOST_WITH_A_CLOSE_FIT = 6.0, 25.0
 """The squared common shift, in units of the variance that the paired cells share. More where they fit closely."""
 NO_SHIFT = 0.1
-"""A squared common shift that chance explains, in units of the spacing."""
+"""A squared common shift that chance explains, in units of the squared distance to that neighbour."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +71,7 @@ class _Pairs:
         reach = np.minimum(_kth_smallest(distances, count)[:, None], _kth_smallest(distances.T.copy(), count))
         own, other = np.divmod(np.flatnonzero(distances <= reach), len(reference))
         lengths = distances[own, other] / spacing[own] + 1e-6
-        return cls(own, other, 1 / (1 + (lengths / (FAR_PAIR * np.median(lengths))) ** 4) / count)
+        return cls(own, other, 1 / (1 + (lengths / (max(FAR_PAIR * np.median(lengths), 1))) ** 4) / count)
 
     def pulls(self, points: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each cell, the weight of its pairs and the mean way to its partners."""
@@ -93,12 +96,13 @@ def align(points: np.ndarray, reference: np.ndarray, seed: int, *, unless_mixed:
     """
     if min(len(points), len(reference)) < FEWEST_CELLS:
         return None
-    spacing = _kth_smallest(_squared_distances(points, points), 10) + 1e-9
+    gaps = _kth_smallest(_squared_distances(points, points), SPACING_NEIGHBOUR)
+    spacing = gaps + LEAST_SPACING * points.var(axis=0).sum() + 1e-9
     common = np.zeros(points.shape[1], np.float32)
     for _ in range(COMMON_ROUNDS):
         weights, ways = _Pairs.find(points + common, reference, spacing).pulls(points, reference)
         common = np.average(ways, axis=0, weights=weights).astype(np.float32)
-    if unless_mixed and common @ common < NO_SHIFT * np.median(spacing):
+    if unless_mixed and common @ common < NO_SHIFT * np.median(gaps):
         return Shift.none(points.shape[1])
     pairs = _Pairs.find(points + common, reference, spacing)
     if not pairs.explain(common, points + common, reference):

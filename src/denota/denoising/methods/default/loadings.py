@@ -19,6 +19,8 @@ GENE_SCALES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 SHRINK = 0.7
 # Beyond about this many molecules, a gene has no more say in what is typical.
 FULL_SAY = 3000.0
+# With this many, its loadings are known well enough to count half in the distance between cells.
+HALF_SAY = 300.0
 # A gene's regression is finished when a further step promises less than this log-likelihood for each cell.
 TOLERANCE, MAX_STEPS = 5e-5, 25
 
@@ -112,6 +114,16 @@ def fit_loadings(codes: Tensor, depths: Tensor, sums: GeneSums, prior: Tensor, s
         loadings[genes] += step[taken]
         objective[genes], gradient[genes], mean[genes] = new_objective[taken], new_gradient[taken], new_mean[taken]
     return loadings, mean.flatten()
+
+
+def expression_axes(loadings: Tensor, molecules: Tensor) -> Tensor:
+    """The map (dimensions, dimensions) from codes to points whose distance is the root mean square difference in log
+    expression. Longest first. A batch effect that multiplies genes is then the same shift for every type."""
+    weights = molecules / (molecules + HALF_SAY)
+    weights /= weights.sum()
+    centred = loadings - weights @ loadings
+    variances, directions = _eigh((centred.T * weights) @ centred)
+    return directions * variances.clamp(min=0).sqrt()
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:

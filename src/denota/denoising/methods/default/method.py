@@ -15,6 +15,7 @@ from denota.denoising.contract import Abilities, Block, Fitted, Method, Training
 from denota.denoising.inputs.variable_genes import variable_genes
 from denota.denoising.methods.default.loadings import (
     GeneSums,
+    expression_axes,
     fit_loadings,
     prior_variances,
     shared_directions,
@@ -29,6 +30,7 @@ from denota.model.settings import check_ranges
 from denota.threads import side_by_side
 
 ECHO_CELLS = 1500
+EMBEDDING_ARRAYS = ("embedding.states", "embedding.weights", "embedding.axes")
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,8 @@ def fit(sample: TrainingCells, settings: Settings, runtime: Runtime) -> Fitted:
         final, codes = _fit_decoder(model, echo, block, sample.n_batches)
         residuals = measure_residuals(final.prior(codes, block), block.counts, np.arange(len(block)), runtime.device)
         states = np.random.default_rng(runtime.seed).permutation(codes.cpu().numpy())[:STATES]
-        arrays = {"states.codes": states, "states.weights": gene_weights(block.counts)}
+        axes = expression_axes(final.loadings, codes.new_tensor(gene_totals(block.counts))).cpu().numpy()
+        arrays = dict(zip(EMBEDDING_ARRAYS, (states, gene_weights(block.counts), axes), strict=True))
         return Fitted(arrays | final.store() | Posterior.of(trust, residuals).store(), curves)
 
     return Fitted(model.store() | posterior.store(), curves, complete=complete)
@@ -192,18 +195,16 @@ def _sums(counts: csr_matrix, codes: Tensor, noise: np.ndarray) -> GeneSums:
 class Restorer:
     model: Model
     posterior: Posterior
-    state_arrays: tuple[Tensor, ...]
-    """The states' codes and the genes' weights, if the model has them."""
+    for_embedding: tuple[Tensor, ...]
+    """`EMBEDDING_ARRAYS`, which a model of format 1 lacks."""
 
     @classmethod
     def prepare(cls, arrays: Arrays, settings: Settings, found: np.ndarray, runtime: Runtime) -> Self:
         model = Model.load(arrays, runtime.device)
         # A gene that the data lacks gets no share of a cell's depth.
         model = replace(model, offsets=model.offsets + model.offsets.new_tensor(found).log())
-        states = (
-            model.offsets.new_tensor(arrays[name]) for name in ("states.codes", "states.weights") if name in arrays
-        )
-        return cls(model, Posterior.load(arrays, runtime.device), tuple(states))
+        for_embedding = tuple(model.offsets.new_tensor(arrays[name]) for name in EMBEDDING_ARRAYS if name in arrays)
+        return cls(model, Posterior.load(arrays, runtime.device), for_embedding)
 
     def encode(self, block: Block) -> Tensor:
         return self.model.code(block)
@@ -212,10 +213,9 @@ class Restorer:
         return self.posterior.update(self.model.means(codes, block.batches, cell_totals(block.counts)), block.counts)
 
     def embed(self, block: Block, codes: Tensor) -> Tensor:
-        """Each direction is as long as the log expression of a typical gene varies along it."""
-        if self.state_arrays:
-            codes = self._states.refine(codes, block.counts)
-        return codes * self.model.variances.sqrt()
+        if not self.for_embedding:
+            return codes * self.model.variances.sqrt()
+        return self._states.refine(codes, block.counts) @ self.for_embedding[-1]
 
     @torch.no_grad()
     def add_sample(self, block: Block) -> Self:
@@ -227,7 +227,7 @@ class Restorer:
 
     @cached_property
     def _states(self) -> States:
-        codes, weights = self.state_arrays
+        codes, weights, _ = self.for_embedding
         return States.of(codes, self.model.loadings, self.model.offsets[-1], weights)
 
 

@@ -1,8 +1,9 @@
 """A better code for a shallow cell, from all of its genes, by empirical Bayes.
 
 The encoder reads only the variable genes, and a shallow cell has few molecules of those. So some training cells' codes
-stand for the states that a cell can be in. The decoder gives the likelihood of the cell's counts in each, and the
-posterior mean of the states is moved by one Newton step towards what the counts say beyond them.
+stand for the states that a cell can be in. The decoder gives the likelihood of the cell's counts in each, and so their
+posterior mean. A damped Newton step adds what the counts say beyond the states. That also gives a uniform type its
+natural spread, without which graph clustering finds structure in the encoder's own folds.
 """
 
 from dataclasses import dataclass
@@ -19,13 +20,13 @@ from denota.threads import side_by_side
 STATES = 1000
 BURST_COST = 0.2
 """How fast a gene loses weight as its molecules come several to a cell, and so say less each."""
-TEMPERING, MOST_MOLECULES = 0.6, 1000.0
-"""States lie apart and counts are overdispersed, so a molecule counts less than in a multinomial, and a deep cell
-counts as no more than this many."""
-STEP_PRIOR = 10.0
-"""The precision of a cell's code around the states, whose own variance is 1."""
+MOST_MOLECULES = 1000.0
+"""States lie apart and counts are overdispersed, so a deep cell counts as no more than this many molecules."""
+STEP_PRIOR, STEP_LENGTH = 5.0, 0.3
+"""The precision of a cell's code around the states, whose own variance is 1, and how much of the step a deep cell
+takes. A shallow one takes up to twice that."""
 HALF_DEPTH = 1000.0
-"""At this depth, the encoder's code and the posterior count alike. The encoder is the better one for deep cells."""
+"""At this depth, the encoder's code and the states' mean count alike. The encoder is the better for deep cells."""
 
 
 def gene_weights(counts: csr_matrix) -> np.ndarray:
@@ -63,14 +64,14 @@ class States:
         return cls(codes, columns, normalisers, means, information.clamp(min=0).to(codes), directions.to(codes))
 
     def refine(self, codes: Tensor, counts: csr_matrix) -> Tensor:
-        """The encoder's `codes` of some cells, improved as far as the cells are shallow."""
+        """The encoder's `codes` of some cells, improved by their `counts`."""
         summed = codes.new_tensor(counts @ self.columns)
         sums, molecules = summed[:, :-1], summed[:, -1:]
         likelihoods = sums @ self.codes.T - molecules * self.normalisers
-        likelihoods *= TEMPERING / (1 + molecules / MOST_MOLECULES)
+        likelihoods /= 1 + molecules / MOST_MOLECULES
         # The floor keeps the chances normal numbers, which are far faster.
         chances = likelihoods.sub_(likelihoods.amax(1, keepdim=True)).clamp_(min=-30).softmax(1)
         slopes = (sums - molecules * (chances @ self.expected)) @ self.directions
-        posterior = chances @ self.codes + slopes / (molecules * self.information + STEP_PRIOR) @ self.directions.T
-        depths = codes.new_tensor(cell_totals(counts))[:, None]
-        return torch.lerp(codes, posterior, 1 / (1 + (depths / HALF_DEPTH) ** 2))
+        step = slopes / (molecules * self.information + STEP_PRIOR) @ self.directions.T
+        shallow = 1 / (1 + (codes.new_tensor(cell_totals(counts))[:, None] / HALF_DEPTH) ** 2)
+        return torch.lerp(codes, chances @ self.codes, shallow) + STEP_LENGTH * (1 + shallow) * step
