@@ -253,7 +253,7 @@ def _fit_and_predict(model: Annotator, fold: Fold, training: _Training) -> tuple
 def _embed(model: Annotator, fold: Fold, cells: pd.DataFrame, seed: int) -> EmbeddedCells:
     shown = fold.test.cells.sample(EMBEDDED_CELLS, seed)
     values = np.asarray(model.embed(fold.test.unlabelled().subset(shown), sample="sample"))
-    return EmbeddedCells(values, cells.iloc[shown].set_index("barcode")[["true", "predicted"]])
+    return EmbeddedCells(values, cells.iloc[shown].set_index("barcode").filter(["sample", "true", "predicted"]))
 
 
 def _assemble(
