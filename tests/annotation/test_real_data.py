@@ -13,5 +13,6 @@ def test_one_donor_names_the_cells_of_three_others():
     table = denota.Annotator().fit(reference, "cell_type").annotate(query).cells
     confusion = metrics.confusion(truth, table["best_guess"])
     assert metrics.accuracy(confusion) > 0.95
-    assert metrics.macro_f1(confusion) > 0.85
-    assert (table["label"].astype(str) == truth).mean() > 0.88
+    learnable = reference.obs["cell_type"].value_counts().loc[lambda cells: cells > 1].index
+    assert metrics.per_type(confusion)["f1"].reindex(learnable).mean() > 0.85
+    assert (table["label"].astype(str) == truth).mean() > 0.94

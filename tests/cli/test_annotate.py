@@ -49,7 +49,6 @@ def test_training_then_annotating_equals_the_one_command(cli, files, tmp_path):
     assert pd.read_csv(tmp_path / "m.types.csv")["recall"].min() > 0.95
     facts = json.loads(cli("inspect", tmp_path / "m.denota", "--json").out)
     assert facts["cells_per_type"] == {f"type {code}": 60 for code in range(4)}
-    assert facts["reference_cells_in_file"] == 240
     assert len(facts["driver_genes"]["type 0"]) == 5
 
 
@@ -75,7 +74,7 @@ def test_several_files_are_one_study_whose_genes_may_differ(annotate, files, tmp
     cells, genes = (pd.read_csv(tmp_path / "out" / f"{name}.csv") for name in ("cells", "genes"))
     assert list(cells["sample"]) == ["query"] * 120 + ["second"] * 60
     alone = denota.load(files / "model.denota").predict(tmp_path / "second.h5ad")
-    assert list(cells["best_guess"][120:]) == list(alone["best_guess"])
+    assert list(cells["label"][120:]) == list(alone["label"])
     assert genes.dropna().set_index("gene")["missing_in"].to_dict() == {f"GEN{gene}X": "second" for gene in range(3)}
 
 

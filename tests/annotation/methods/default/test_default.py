@@ -13,10 +13,11 @@ from simulated import simulate
 
 import denota
 from denota import DenotaError, DenotaWarning
-from denota.annotation.methods.default.calibration import Calibration, Evidence, thin_to
+from denota.annotation.methods.default.calibration import Calibration, thin_to
 from denota.annotation.methods.default.networks.autoencoder import ClassifyingAutoencoder
-from denota.annotation.methods.default.networks.ensemble import Ensemble, roots_of
-from denota.annotation.methods.default.networks.missing_genes import Filling
+from denota.annotation.methods.default.networks.ensemble import Ensemble
+from denota.annotation.methods.default.networks.missing_genes import Imputation
+from denota.annotation.methods.default.networks.power_transform import roots_of
 from denota.annotation.sampling import assign_folds, draw_weights, stratified
 
 
@@ -36,7 +37,7 @@ def on_another_platform(adata, sd, seed=0):
 
 
 def test_prediction_computes_what_training_did(model):
-    found, counts = np.ones(len(model.genes_), bool), simulate(20, seed=3)[:, model.genes_].X.copy()
+    counts = simulate(20, seed=3)[:, model.genes_].X.copy()
     network = ClassifyingAutoencoder(
         **{
             key.split(".")[2]: torch.tensor(array)
@@ -45,7 +46,7 @@ def test_prediction_computes_what_training_did(model):
         }
     )
     code = network.encode(torch.tensor(counts.toarray()) ** 0.35)
-    member = Ensemble.load(model.arrays_, found, None).members[1]
+    member = Ensemble.load(model.arrays_, None).members[1]
     assert_allclose(member.encode(roots_of(counts), None), code, atol=1e-4)
     # The path that an accelerator takes, with the processor standing in for one.
     assert_allclose(member.encode(roots_of(counts), "cpu"), code, atol=1e-4)
@@ -143,11 +144,11 @@ def test_the_audit_names_twin_types_and_small_types_and_blames_no_cell_for_them(
     assert audit.suspects.empty
 
 
-def test_a_model_for_sharing_holds_no_cells_and_still_works(model):
-    shared = denota.Annotator(held_out_cells=0).fit(simulate(), "cell_type")
-    assert (model.describe()["reference_cells_in_file"], shared.describe()["reference_cells_in_file"]) == (400, 0)
-    assert not [name for name in shared.arrays_ if name.startswith("held_out")]
-    assert accuracy(shared.predict(simulate(seed=1)), simulate(seed=1)) > 0.95
+def test_without_held_out_cells_there_is_no_expected_accuracy():
+    query = simulate(seed=1)
+    result = denota.Annotator(held_out_cells=0).fit(simulate(), "cell_type").annotate(query)
+    assert result.expected_accuracy is None
+    assert accuracy(result.cells, query) > 0.95
 
 
 def test_a_large_reference_is_sampled_without_losing_a_rare_type():
@@ -225,7 +226,7 @@ def test_calibration_undoes_a_known_overconfidence():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, (20_000, 4))
     truth = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    fitted = Calibration.fit(Evidence(logits * np.e, np.full(len(truth), 300.0)), truth, np.ones(len(truth)))
+    fitted = Calibration().fit(logits * np.e, np.full(len(truth), 300.0), truth)
     assert (fitted.level, fitted.slope) == pytest.approx((-1, 0), abs=0.05)
 
 
@@ -245,7 +246,7 @@ def test_genes_that_a_query_lacks_are_estimated_from_the_others(model):
     query = simulate(80, seed=5)
     roots = roots_of(query[:, model.genes_].X.copy())
     found = ~np.isin(model.genes_, [f"GEN{gene}X" for gene in range(7)])
-    filled = Filling.of(model.arrays_, found)(roots * found)
+    filled = Imputation.of(model.arrays_, found[None])(roots * found, np.zeros(80, int))
     assert_allclose(filled[:, found], roots[:, found], rtol=1e-5)
     marked = (query.obs["cell_type"] == "type 0").to_numpy()
     assert filled[marked][:, ~found].mean() > 1.3 * filled[~marked][:, ~found].mean()

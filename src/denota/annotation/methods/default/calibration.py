@@ -1,6 +1,6 @@
-"""Making confidence mean what it says, on reference cells that a network never saw."""
+"""Temperature scaling, on reference cells that a network never saw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,49 +9,60 @@ from scipy.sparse import csr_matrix
 from denota.annotation.methods.default.arrays import softmax
 from denota.cells.arithmetic import cell_totals, with_values
 
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """What is known of some cells' types before calibration."""
-
-    logits: np.ndarray
-    depths: np.ndarray
-    reserved: np.ndarray | None = None
-    """Probability (cells, types) that is already given out. The logits share what is left."""
+PROFILE_WEIGHTS = (0, 0.1, 0.3, 1, 3)
+USUAL_DEPTH, DEPTH_RANGE = 300, (10, 3000)
+"""Counts over the model's genes. Beyond that range, depth no longer changes how sure a call can be."""
+SUREST = 0.998
+"""Some of a reference's labels are wrong, so no one cell may cost more than this confidence would."""
+LEVEL_PENALTY, SLOPE_PENALTY = 4, 100
+"""A few cells, all called right, must not make every later call certain."""
+AVERAGING = 0.12
+"""Networks disagree more as cells get shallower, so their mean gains on any one by this power of the depth."""
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Multiplies a cell's logits by `exp(level + slope * log(depth / 300))`."""
+    """Multiplies a cell's logits by `exp(level + slope * log(depth / USUAL_DEPTH))`."""
 
     level: float = 0.0
     slope: float = 0.0
+    profile_weight: float = 0.0
+    """How much the profiles' log likelihood counts in those logits, beside the networks'."""
+    averaging: float = 0.0
 
-    @classmethod
-    def fit(cls, evidence: Evidence, truth: np.ndarray, weights: np.ndarray) -> Self:
-        """The level, then the slope, under which each call's being right or wrong is likeliest."""
+    def fit(self, logits: np.ndarray, depths: np.ndarray, truth: np.ndarray) -> Self:
+        """With the level, then the slope, under which each call's being right or wrong is likeliest."""
+        right = logits.argmax(axis=1) == truth
 
         def cost(candidate: Self) -> float:
-            probabilities = candidate(evidence)
-            confidence = probabilities.max(axis=1).clip(0.002, 0.998)
-            surprise = -np.log(np.where(probabilities.argmax(axis=1) == truth, confidence, 1 - confidence)) @ weights
-            # A few cells, all called right, must not make every later call certain.
-            return float(surprise) + 4 * candidate.level**2 + 100 * candidate.slope**2
+            confidence = softmax(candidate(logits, depths)).max(axis=1).clip(1 - SUREST, SUREST)
+            surprise = -np.log(np.where(right, confidence, 1 - confidence)).sum()
+            return float(surprise) + LEVEL_PENALTY * candidate.level**2 + SLOPE_PENALTY * candidate.slope**2
 
-        rough = min((cls(step / 2) for step in range(-4, 4)), key=cost).level
-        level = min((cls(rough + step / 10) for step in range(-3, 4)), key=cost).level
-        return min((cls(level, step / 10) for step in range(-3, 4)), key=cost)
+        steps = np.linspace(-0.3, 0.3, 7).tolist()
+        best = min((replace(self, level=level) for level in np.arange(-3, 2, 0.5).tolist()), key=cost)
+        best = min((replace(best, level=best.level + step) for step in steps), key=cost)
+        return min((replace(best, slope=step) for step in steps), key=cost)
 
-    def __call__(self, evidence: Evidence) -> np.ndarray:
-        """Probabilities (cells, types)."""
-        factors = np.exp(self.level + self.slope * np.log(evidence.depths.clip(10, 3000) / 300))
-        own = softmax(evidence.logits * factors[:, None])
-        if evidence.reserved is None:
-            return own
-        return evidence.reserved + own * (1 - evidence.reserved.sum(axis=1, keepdims=True)).clip(min=0)
+    def __call__(self, logits: np.ndarray, depths: np.ndarray) -> np.ndarray:
+        return logits * np.exp(self.level + self.slope * np.log(depths.clip(*DEPTH_RANGE) / USUAL_DEPTH))[:, None]
+
+    def of_ensemble(self, logits: np.ndarray, depths: np.ndarray) -> np.ndarray:
+        """For the mean of the networks, where it was fitted to one at a time."""
+        gain = (depths.clip(DEPTH_RANGE[0], USUAL_DEPTH) / USUAL_DEPTH) ** -self.averaging
+        return self(logits, depths) * gain[:, None]
 
 
-def thin_to(counts: csr_matrix, depths: np.ndarray, rng: np.random.Generator) -> csr_matrix:
+def choose_profile_weight(networks: np.ndarray, profiles: np.ndarray, truth: np.ndarray) -> float:
+    """The least weight that is within a standard error of the most accurate. Networks transfer better."""
+    if not len(truth):
+        return 0
+    accuracy = np.array([((networks + weight * profiles).argmax(axis=1) == truth).mean() for weight in PROFILE_WEIGHTS])
+    error = np.sqrt((accuracy.max() * (1 - accuracy.max()) + 1 / len(truth)) / len(truth))
+    return PROFILE_WEIGHTS[np.argmax(accuracy >= accuracy.max() - error)]
+
+
+def thin_to(counts: csr_matrix, depths: np.ndarray | float, rng: np.random.Generator) -> csr_matrix:
     """The cells as if sequenced to `depths`. One that is no deeper than that stays as it is."""
     keep = np.repeat(depths / np.maximum(cell_totals(counts), 1e-6), np.diff(counts.indptr))
     values, thinned = counts.data.copy(), np.flatnonzero(keep < 1)

@@ -1,8 +1,10 @@
-"""The default method: four denoising autoencoders with classifiers, refined by the query and calibrated."""
+"""The default method: denoising autoencoders give each cell's prior, and a mixture fitted to the query refines it."""
 
 from dataclasses import asdict, dataclass
 
 from denota.annotation.contract import Abilities, Fitted, Markers, Method, Reference
+from denota.annotation.methods.default.format_1 import upgrade
+from denota.annotation.methods.default.query.novelty import ATYPICAL, NOVEL
 from denota.annotation.methods.default.scorer import prepare_scorer
 from denota.model.runtime import Runtime
 from denota.threads import own_threads
@@ -17,14 +19,14 @@ class Settings:
     max_cells: int = 20_000
     """A larger reference is sampled down to this, from its largest types."""
     held_out_cells: int = 1500
-    """How many reference cells the model file holds, to calibrate on. With 0 it holds none."""
+    """How many held-out reference cells are called at several depths, for calibration and expected accuracy."""
 
 
 def _fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
-    from denota.annotation.methods.default.training import fit_ensemble  # only training needs torch
+    from denota.annotation.methods.default.training import fit_model  # only training needs torch
 
     with own_threads(runtime.accelerator is None):
-        return fit_ensemble(reference, runtime, **asdict(settings))
+        return fit_model(reference, runtime, **asdict(settings))
 
 
 METHOD = Method(
@@ -32,8 +34,10 @@ METHOD = Method(
     _fit,
     prepare_scorer,
     "Counts of the genes that best tell each pair of types apart are raised to the power 0.35, each cell is scaled to "
-    "a fixed length, and each gene is centred.",
+    "a fixed length, and four denoising autoencoders classify it. Unless cells are annotated one by one, a mixture "
+    "model with gene factors for each sample then adapts those calls to the query. Cells whose probability of a new "
+    f"type is above {ATYPICAL} are atypical, and above {NOVEL} unknown.",
     Abilities(streams=True, adapts=True, embeds=True, calibrates=True, side_by_side=True),
     markers=lambda arrays: Markers(arrays["drivers"], arrays["type_means"], arrays["type_detected"]),
-    facts=lambda arrays: {"reference_cells_in_file": len(arrays.get("held_out.codes", ()))},
+    upgrade=upgrade,
 )

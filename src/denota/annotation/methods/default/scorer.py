@@ -6,127 +6,122 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.annotation.contract import Block, Query, Replay, Scores
-from denota.annotation.methods.default.adaptation import Adaptation
-from denota.annotation.methods.default.calibration import Calibration, Evidence, thin_to
-from denota.annotation.methods.default.networks.ensemble import Ensemble, roots_of
-from denota.annotation.methods.default.networks.missing_genes import measured_genes
-from denota.annotation.methods.default.novelty import NOVEL
-from denota.annotation.methods.default.platform_factors import ReferenceSummary
-from denota.annotation.methods.default.states import BroadNovelty
-from denota.cells.arithmetic import cell_totals, detected
+from denota.annotation.methods.default.arrays import softmax
+from denota.annotation.methods.default.classifier import Classifier
+from denota.annotation.methods.default.held_out import replay
+from denota.annotation.methods.default.networks.missing_genes import Imputation, measured_genes
+from denota.annotation.methods.default.networks.power_transform import roots_of
+from denota.annotation.methods.default.query.adaptation import Adaptation, adapt, without_factors
+from denota.annotation.methods.default.query.novelty import ATYPICAL, NOVEL, STANDS_OUT, CellNovelty
+from denota.cells.arithmetic import cell_totals, detected, group_means
 from denota.cells.matrix import spans
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 
-FEWEST_TO_REFINE = 30
+FEWEST_TO_ADAPT = 30
 CHUNK_ROWS = 1024
 """Few enough cells for their dense values to stay in the processor's cache."""
+FEWEST_GENES_SHARE, FEWEST_GENES_CAP = 0.25, 10
+"""A cell is too shallow with under this share of the genes in shallow reference cells, but never with this many."""
+SAME_PLATFORM = 0.25
+"""The largest mean log gene factor at which held-out reference cells still stand for a query's."""
+MOST_SHORTFALL = 0.1
+"""Nor do they if the query's mean confidence is further than this below their accuracy."""
 
 
 @dataclass(frozen=True, eq=False)
 class EnsembleScorer:
-    ensemble: Ensemble
+    classifier: Classifier
+    imputation: Imputation
     embedding: tuple[np.ndarray, np.ndarray]
-    """The centre and the axes that shorten the members' codes."""
-    novelty: BroadNovelty
-    found: np.ndarray
-    """The model's genes that the query has measured."""
-    fewest_genes: float
-    calibration: Calibration
+    """The centre and the axes that shorten the networks' codes."""
+    cell_novelty: CellNovelty
+    fewest_genes: np.ndarray
+    """For each sample, the least that a cell must have detected."""
     adaptation: Adaptation | None = None
     replay: Replay | None = None
 
+    @property
+    def found(self) -> np.ndarray:
+        """The model's genes that any of the query's samples has measured."""
+        return self.imputation.measured.max(axis=0)
+
     def __call__(self, block: Block) -> Scores:
-        counts = block.counts
-        chunks = [self._score(counts[rows]) for rows in spans(counts.shape[0], CHUNK_ROWS)]
-        probabilities, embedding, novelty = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
-        return Scores(probabilities, embedding, novelty, novel=novelty > NOVEL, shallow=self.too_shallow(counts))
+        counts, samples = block.counts, self.samples_of(block)
+        chunks = [self._score(counts[rows], samples[rows]) for rows in spans(counts.shape[0], CHUNK_ROWS)]
+        probabilities, embedding, odds = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
+        novelty = (1 + np.tanh(odds / 2)) / 2
+        shallow = self.too_shallow(counts, samples)
+        return Scores(probabilities, embedding, novelty, novelty > NOVEL, shallow, atypical=novelty > ATYPICAL)
 
-    def too_shallow(self, counts: csr_matrix) -> np.ndarray:
-        return cell_totals(detected(counts)) < self.fewest_genes
+    def samples_of(self, block: Block) -> np.ndarray:
+        if block.samples is None or len(self.fewest_genes) == 1:
+            return np.zeros(block.counts.shape[0], int)
+        return block.samples
 
-    def _score(self, counts: csr_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        roots, depths = roots_of(counts), cell_totals(counts)
+    def too_shallow(self, counts: csr_matrix, samples: np.ndarray) -> np.ndarray:
+        return cell_totals(detected(counts)) < self.fewest_genes[samples]
+
+    def _score(self, counts: csr_matrix, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The probabilities, the embedding, and the log odds of a new type."""
+        roots, depths = self.imputation(roots_of(counts), samples), cell_totals(counts)
         if self.adaptation is None:
-            logits, codes = self.ensemble.run(roots)
-            evidence, neighbourhoods = Evidence(logits, depths), None
+            logits, codes = self.classifier(roots, depths)
+            probabilities = softmax(logits)
         else:
-            positions, neighbourhoods = self.adaptation.space.locate(roots)
-            logits, codes = self.ensemble.run(roots * self.adaptation.refinement.gene_scale)
-            evidence = self.adaptation.evidence(logits, depths, positions, neighbourhoods)
-        probabilities, (centre, axes) = self.calibration(evidence), self.embedding
-        novelty = self.novelty(counts, roots, probabilities, neighbourhoods)
-        return probabilities, codes @ axes - centre @ axes, novelty
+            cells, mixture = self.adaptation.place(roots, samples), self.adaptation.mixture
+            logits, codes = self.classifier(without_factors(roots, mixture.factors, cells.samples), depths)
+            probabilities = mixture.probabilities(mixture(logits, cells))
+        odds = self.cell_novelty(roots, counts @ self.cell_novelty.size_weights, probabilities.argmax(axis=1))
+        if self.adaptation is not None:
+            odds = np.maximum(cells.kernel @ self.adaptation.novelty, odds - STANDS_OUT)
+        centre, axes = self.embedding
+        return probabilities.astype(np.float32, copy=False), codes @ axes - centre @ axes, odds.astype(np.float32)
 
 
 def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runtime) -> EnsembleScorer:
-    """Fit all that depends on the query: refinement and neighbourhoods from its sample, then calibration."""
-    if query.sample is not None:
-        query = replace(query, found=measured_genes(query.sample.counts, arrays["type_means"], query.found))
-    reference = ReferenceSummary(arrays["type_means"] * query.found, arrays["prior"], int(arrays["cells"]))
+    """Fit all that depends on the query."""
+    measured = _measured(arrays, query)
+    fewest_genes = arrays["fewest_genes"] * measured.mean(axis=1) * FEWEST_GENES_SHARE
     scorer = EnsembleScorer(
-        Ensemble.load(arrays, query.found, runtime.accelerator),
+        Classifier.load(arrays, runtime.accelerator),
+        Imputation.of(arrays, measured),
         (arrays["embedding.centre"], arrays["embedding.axes"]),
-        BroadNovelty.load(arrays, query.found),
-        query.found,
-        fewest_genes=float(np.clip(arrays["fewest_genes"] * query.found.mean() / 4, 1, 10)),
-        calibration=Calibration(*arrays["calibration"].tolist()),
+        CellNovelty.of(arrays, measured.max(axis=0)),
+        fewest_genes.clip(1, FEWEST_GENES_CAP),
     )
-    proportions, depths = reference.prior**2, np.zeros(0)
-    if query.sample is not None:
-        sample = query.sample.counts[~scorer.too_shallow(query.sample.counts)]
-        depths = cell_totals(sample) if query.has_depth else depths
-        if sample.shape[0] >= FEWEST_TO_REFINE:
-            scorer, proportions = _adapt(scorer, sample, reference)
-    if "held_out.codes" not in arrays:
+    if query.sample is None:
         return scorer
-    counts = _held_out_counts(arrays, query.found, depths, np.random.default_rng(runtime.seed))
-    return _calibrate(scorer, counts, arrays["held_out.codes"], arrays["held_out.folds"], reference, proportions)
+    samples = scorer.samples_of(query.sample)
+    deep = ~scorer.too_shallow(query.sample.counts, samples)
+    if deep.sum() < FEWEST_TO_ADAPT:
+        return scorer
+    counts, samples = query.sample.counts[deep], samples[deep]
+    roots = scorer.imputation(roots_of(counts), samples)
+    adaptation, probabilities = adapt(arrays, scorer.classifier, counts, roots, samples, measured)
 
-
-def _adapt(
-    scorer: EnsembleScorer, sample: csr_matrix, reference: ReferenceSummary
-) -> tuple[EnsembleScorer, np.ndarray]:
-    """The scorer that knows the query, and the query's proportions of types, none of them zero."""
-    adaptation, evidence, neighbourhoods = Adaptation.fit(
-        lambda roots: scorer.ensemble.run(roots)[0], sample, reference
+    depths = cell_totals(counts) if query.has_depth else np.array([np.inf])
+    held_out = replay(arrays, depths, probabilities.mean(axis=0), np.random.default_rng(runtime.seed))
+    return replace(
+        scorer,
+        cell_novelty=CellNovelty.of(arrays, scorer.found, adaptation.shared_factors),
+        adaptation=adaptation,
+        replay=held_out if held_out and _stands_for(held_out, adaptation, probabilities) else None,
     )
-    probabilities = Calibration()(evidence)
-    novelty = scorer.novelty.adapt(sample, probabilities, neighbourhoods, adaptation.space.centres)
-    proportions = probabilities.mean(axis=0) + 0.1 / probabilities.shape[1]
-    return replace(scorer, novelty=novelty, adaptation=adaptation), proportions
 
 
-def _held_out_counts(arrays: Arrays, found: np.ndarray, depths: np.ndarray, rng: np.random.Generator) -> csr_matrix:
-    """The model's reference cells, on the query's genes and at its depths."""
-    values, genes, starts = (arrays[f"held_out.{name}"] for name in ("values", "genes", "starts"))
-    counts = csr_matrix((values * found[genes], genes, starts), shape=(len(starts) - 1, len(found)), copy=True)
-    if not len(depths):  # the query's are unknown, so half of the cells stand in for shallower ones
-        depths = np.r_[np.geomspace(20, 2000, 50), np.full(50, np.inf)]
-    return thin_to(counts, rng.choice(depths, counts.shape[0]), rng)
+def _measured(arrays: Arrays, query: Query) -> np.ndarray:
+    """Whether each sample has measured each of the model's genes (samples, genes)."""
+    if query.sample is None:
+        return query.found[None]
+    counts = query.sample.counts
+    samples = np.zeros(counts.shape[0], int) if query.sample.samples is None else query.sample.samples
+    totals = group_means(counts, samples, query.n_samples) * np.bincount(samples, minlength=query.n_samples)[:, None]
+    return np.array([measured_genes(own, arrays["type_means"], query.found) for own in totals])
 
 
-def _calibrate(
-    scorer: EnsembleScorer,
-    counts: csr_matrix,
-    truth: np.ndarray,
-    folds: np.ndarray,
-    reference: ReferenceSummary,
-    proportions: np.ndarray,
-) -> EnsembleScorer:
-    """Put the held-out cells through what the query goes through, and weigh their types as it has them."""
-
-    def networks(roots: np.ndarray) -> np.ndarray:
-        return scorer.ensemble.run_held_out(roots, folds)
-
-    if scorer.adaptation is None or len(truth) < FEWEST_TO_REFINE:
-        evidence, lacking = Evidence(networks(roots_of(counts)), cell_totals(counts)), 0.0
-    else:
-        replayed, evidence, _ = Adaptation.fit(networks, counts, reference, scorer.adaptation.refinement.shift)
-        # A small query, or one of a single type, gains less from its structure, so there is less to take back.
-        lacking = max(0.0, replayed.boost - scorer.adaptation.boost)
-    weights = proportions[truth] / np.bincount(truth)[truth]
-    weights *= weights.sum() / (weights @ weights)  # they now add up to the effective number of cells
-    calibration = Calibration.fit(evidence, truth, weights)
-    replay = Replay(truth, calibration(evidence).argmax(axis=1), weights)
-    return replace(scorer, calibration=replace(calibration, level=calibration.level + lacking), replay=replay)
+def _stands_for(held_out: Replay, adaptation: Adaptation, probabilities: np.ndarray) -> bool:
+    """Whether the query is enough like the reference for the accuracy of held-out reference cells to hold."""
+    accuracy = np.average(held_out.truth == held_out.called, weights=held_out.weights)
+    shortfall = accuracy - probabilities.max(axis=1).mean()
+    return bool(adaptation.misfit.platform[0] <= SAME_PLATFORM and shortfall <= MOST_SHORTFALL)

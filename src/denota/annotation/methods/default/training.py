@@ -1,78 +1,73 @@
-"""Training the default method's networks, which differ in genes, corruption and the cells that they never see."""
+"""Training the default method: from a reference's cells to arrays that hold none of them."""
 
-from dataclasses import replace
+from dataclasses import astuple
 
 import numpy as np
-import torch
 from scipy.sparse import csr_matrix
 
 from denota.annotation.contract import Fitted, HeldOut, Reference
-from denota.annotation.methods.default.calibration import Calibration, Evidence
+from denota.annotation.methods.default.arrays import softmax
+from denota.annotation.methods.default.calibration import AVERAGING, Calibration, choose_profile_weight
+from denota.annotation.methods.default.classifier import ProfileLikelihood
 from denota.annotation.methods.default.gene_ranking import rank_genes
-from denota.annotation.methods.default.networks.autoencoder import ClassifyingAutoencoder, fit_autoencoder
-from denota.annotation.methods.default.networks.ensemble import Ensemble, roots_of
+from denota.annotation.methods.default.held_out import CrossValidation
+from denota.annotation.methods.default.networks.ensemble import Ensemble
 from denota.annotation.methods.default.networks.missing_genes import fit_factors
-from denota.annotation.methods.default.states import fit_states
-from denota.annotation.sampling import assign_folds, draw_weights, stratified
-from denota.cells.arithmetic import cell_totals, detected, group_means, principal_axes, scaled
+from denota.annotation.methods.default.networks.power_transform import roots_of
+from denota.annotation.methods.default.networks.training import MEMBERS, describe_networks, train_networks
+from denota.annotation.methods.default.profiles import divide_into_states, shrunken_profiles, simulate_stand_ins
+from denota.annotation.sampling import FEWEST_TO_HOLD_OUT, assign_folds, draw_weights, stratified
+from denota.cells.arithmetic import cell_totals, detected, group_means, scaled
 from denota.cells.matrix import stack
 from denota.errors import DenotaError
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
-from denota.threads import side_by_side
 
-MEMBERS = ((0.6, 2.6), (1.0, 0.6), (0.25, 1.8), (0.6, 1.2))
-"""For each network, the share of the ranked genes that it reads, and the largest sd of its log gene factors."""
-FEWEST_GENES = 200
-"""No member is cut below this, as a short gene panel has none to spare."""
-CODE_WIDTH = 128
-EMBEDDING_WIDTH = 32
-RANKING_CELLS, STATE_CELLS = 8_000, 2_500
+GENES_PER_TYPE, GENES = 10, (1000, 3000)
+CELLS_PER_TYPE = 20
+"""A large reference is never sampled down to fewer, on average."""
+RANKING_CELLS, STATE_CELLS, FACTOR_CELLS = 8_000, 2_500, 1_000
+"""More cells than these would change the genes, the states and the factors little."""
+SHALLOW = 0.05
+"""The quantile of the reference's cells against which a query's are judged too shallow."""
 
 
-def fit_ensemble(
+def fit_model(
     reference: Reference, runtime: Runtime, *, genes: int, steps: int, max_cells: int, held_out_cells: int
 ) -> Fitted:
     rng, types = np.random.default_rng(runtime.seed), len(reference.types)
-    rows = stratified(reference.codes, max(max_cells, 20 * types), rng)
+    rows = stratified(reference.codes, max(max_cells, CELLS_PER_TYPE * types), rng)
     codes, batches = reference.codes[rows], None if reference.batches is None else reference.batches[rows]
-    chosen, counts = _read(reference, rows, genes or int(np.clip(10 * types, 1000, 3000)), rng)
+    chosen, counts = _read(reference, rows, genes or int(np.clip(GENES_PER_TYPE * types, *GENES)), rng)
+    folds = assign_folds(codes, batches, len(MEMBERS), rng)
+
+    # The mean of a few cells is nearly one cell, and networks can learn a few by heart. So they never see them.
+    tiny = np.flatnonzero(np.bincount(codes) < FEWEST_TO_HOLD_OUT)
+    if len(tiny):
+        real = ~np.isin(codes, tiny)
+        stand_ins, their_codes = simulate_stand_ins(counts, codes, tiny, runtime.seed)
+        counts, codes, rows = stack([counts[real], stand_ins]), np.r_[codes[real], their_codes], rows[real]
+        folds = np.r_[folds[real], np.full(len(their_codes), -1)]
+        batches = None if batches is None else np.r_[batches[real], np.zeros_like(their_codes)]
 
     # Between the reference's own proportions and equal ones, so that rare types are learned and not overcalled.
-    prior = np.bincount(reference.codes) ** 0.5
+    prior = np.sqrt(np.bincount(reference.codes))
     prior /= prior.sum()
-    folds = assign_folds(codes, batches, len(MEMBERS), rng)
     weights = [draw_weights(codes, batches, prior, folds != number) for number in range(len(MEMBERS))]
-    # More cells call for more steps only as far as there are types to learn from them.
-    steps = steps or int(np.clip(min(3 * len(rows) ** 0.5, max(300, 10 * types)) + 2 * types, 100, 1000))
-    networks = _train(counts, codes, weights, steps, runtime)
+    networks = train_networks(counts, codes, weights, steps, runtime)
 
-    arrays = {
-        "prior": prior.astype(np.float32),
-        "cells": np.array(len(rows)),
-        "type_means": group_means(scaled(counts), codes, types),
-        "type_detected": group_means(detected(counts), codes, types),
-        "fewest_genes": np.array(np.quantile(cell_totals(detected(counts)), 0.05)),
-    }
-    for number, network in enumerate(networks):
-        arrays |= {f"member.{number}.{name}": tensor.numpy() for name, tensor in network.tensors().items()}
-    ensemble = Ensemble.load(arrays, np.ones(len(chosen), bool), runtime.accelerator)
-    shown = stratified(codes, max(1000, 10 * types), rng)
+    arrays = {"prior": prior.astype(np.float32), **_summarise(counts, codes, rng)}
+    shown = stratified(codes, max(FACTOR_CELLS, CELLS_PER_TYPE * types // 2), rng)
     roots = roots_of(counts[shown])
-    arrays |= _describe(networks, ensemble, roots, codes[shown]) | fit_factors(roots)
-    grouped = stratified(codes, max(STATE_CELLS, 10 * types), rng.spawn(1)[0])
-    arrays |= fit_states(counts[grouped], codes[grouped])
+    arrays |= fit_factors(roots) | describe_networks(networks, roots, codes[shown], runtime.accelerator)
 
     held = np.flatnonzero(folds >= 0)
-    evidence = Evidence(ensemble.run_held_out(roots_of(counts[held]), folds[held]), cell_totals(counts)[held])
-    calibration = Calibration.fit(evidence, codes[held], np.ones(len(held)))
-    arrays["calibration"] = np.array([calibration.level, calibration.slope])
-    kept = held[stratified(codes[held], held_out_cells, rng)]
-    if len(kept):
-        cells = counts[kept]
-        parts = {"values": cells.data, "genes": cells.indices, "starts": cells.indptr, "codes": codes[kept]}
-        arrays |= {f"held_out.{name}": part for name, part in (parts | {"folds": folds[kept]}).items()}
-    return Fitted(chosen, arrays, HeldOut(rows[held], calibration(evidence)))
+    depth = float(arrays["depth"])
+    others = (folds != number for number in range(len(MEMBERS)))
+    likelihoods = [ProfileLikelihood.of(shrunken_profiles(counts[seen], codes[seen])[0], depth) for seen in others]
+    validation = CrossValidation(Ensemble.load(arrays, runtime.accelerator), likelihoods)
+    calibrated, probabilities = _calibrate(validation, counts[held], folds[held], codes[held], held_out_cells, rng)
+    return Fitted(chosen, arrays | calibrated, HeldOut(rows[held], probabilities))
 
 
 def _read(
@@ -90,43 +85,38 @@ def _read(
     return genes, stack([reference.match.project(block)[:, genes] for _, block in blocks])
 
 
-def _train(
-    counts: csr_matrix, codes: np.ndarray, weights: list[np.ndarray], steps: int, runtime: Runtime
-) -> list[ClassifyingAutoencoder]:
-    roots = torch.from_numpy(roots_of(counts))
-
-    def fit(number: int) -> ClassifyingAutoencoder:
-        share, gene_sd = MEMBERS[number]
-        # The one that reads all genes takes longest, so its bar stands for them all.
-        own = replace(runtime, seed=runtime.seed * len(MEMBERS) + number, progress=runtime.progress and share == 1)
-        return fit_autoencoder(
-            roots[:, : max(FEWEST_GENES, round(share * roots.shape[1]))],
-            torch.from_numpy(codes),
-            torch.from_numpy(weights[number]),
-            width=CODE_WIDTH,
-            steps=steps,
-            gene_sd=gene_sd,
-            runtime=own,
-        )
-
-    longest_first = sorted(range(len(MEMBERS)), key=lambda number: -MEMBERS[number][0])
-    networks = dict(zip(longest_first, side_by_side(fit, longest_first), strict=True))
-    return [networks[number] for number in range(len(MEMBERS))]
-
-
-def _describe(
-    networks: list[ClassifyingAutoencoder], ensemble: Ensemble, values: np.ndarray, codes: np.ndarray
-) -> Arrays:
-    """The genes that drive each type, and the axes of the embedding."""
-    roots = torch.from_numpy(values)
-    pushes = torch.zeros_like(roots)
-    for network in networks:
-        genes = len(network.centre)
-        pushes[:, :genes] += network.pushes(roots[:, :genes], torch.from_numpy(codes)) / len(networks)
-    embedded = ensemble.run(values)[1]
-    centre = embedded.mean(axis=0)
+def _summarise(counts: csr_matrix, codes: np.ndarray, rng: np.random.Generator) -> Arrays:
+    """What prediction needs to know of the reference's types and their states."""
+    types = codes.max() + 1
+    divided = stratified(codes, max(STATE_CELLS, CELLS_PER_TYPE * types), rng)
+    states = divide_into_states(counts[divided], codes[divided])
     return {
-        "drivers": group_means(pushes.numpy(), codes, codes.max() + 1),
-        "embedding.centre": centre,
-        "embedding.axes": principal_axes(embedded - centre, EMBEDDING_WIDTH),
+        "cells": np.array(len(codes)),
+        "depth": np.array(np.median(cell_totals(counts))),
+        "fewest_genes": np.array(np.quantile(cell_totals(detected(counts)), SHALLOW)),
+        "type_means": group_means(scaled(counts), codes, types),
+        "type_detected": group_means(detected(counts), codes, types),
+        "profiles": shrunken_profiles(counts, codes)[0],
+        "states.means": group_means(scaled(counts[divided]), states, states.max() + 1),
+        "states.types": codes[divided][np.unique(states, return_index=True)[1]],
     }
+
+
+def _calibrate(
+    validation: CrossValidation,
+    counts: csr_matrix,
+    folds: np.ndarray,
+    truth: np.ndarray,
+    limit: int,
+    rng: np.random.Generator,
+) -> tuple[Arrays, np.ndarray]:
+    """The arrays that held-out cells give, and those cells' probabilities for the audit."""
+    networks, profiles = validation.parts(counts, folds)
+    start = Calibration(profile_weight=choose_profile_weight(networks, profiles, truth), averaging=AVERAGING)
+    logits, depths = networks + start.profile_weight * profiles, cell_totals(counts)
+    kept = stratified(truth, limit, rng)
+    if len(kept):
+        arrays = validation.summarise(counts[kept], folds[kept], truth[kept], start, rng)
+    else:
+        arrays = {"calibration": np.array(astuple(start.fit(logits, depths, truth)))}
+    return arrays, softmax(Calibration(*arrays["calibration"].tolist())(logits, depths))

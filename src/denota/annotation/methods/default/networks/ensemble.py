@@ -1,6 +1,6 @@
 """The default method's trained networks, as prediction runs them.
 
-This is the arithmetic of `nn.classifying_autoencoder`, with all that is the same for every cell folded into the
+This is the arithmetic of `autoencoder.py`, with all that is the same for every cell folded into the
 weights. It needs only NumPy, since importing torch would take longer than annotating most queries.
 """
 
@@ -8,17 +8,9 @@ from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
-from denota.annotation.methods.default.networks.missing_genes import Filling
-from denota.annotation.methods.default.networks.power_transform import MEAN_SQUARE, POWER
-from denota.cells.arithmetic import with_values
+from denota.annotation.methods.default.networks.power_transform import MEAN_SQUARE
 from denota.model.file import Arrays
-
-
-def roots_of(counts: csr_matrix) -> np.ndarray:
-    """The networks' input (cells, genes) for a block."""
-    return with_values(counts, counts.data ** np.float32(POWER)).toarray()
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +50,15 @@ def _product(left: np.ndarray, right: np.ndarray, accelerator: str | None) -> np
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     members: list[Member]
-    filling: Filling | None
     accelerator: str | None
 
     @classmethod
-    def load(cls, arrays: Arrays, found: np.ndarray, accelerator: str | None) -> Self:
+    def load(cls, arrays: Arrays, accelerator: str | None) -> Self:
         prefixes = sorted(key.removesuffix(".encoder") for key in arrays if key.endswith(".encoder"))
-        filling = None if found.all() else Filling.of(arrays, found)
-        return cls([Member.load(arrays, prefix) for prefix in prefixes], filling, accelerator)
+        return cls([Member.load(arrays, prefix) for prefix in prefixes], accelerator)
 
     def run(self, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The members' mean logits (cells, types), and their codes side by side."""
-        roots = roots if self.filling is None else self.filling(roots)
         codes = np.hstack([member.encode(roots, self.accelerator) for member in self.members])
         logits = codes @ np.vstack([member.classifier for member in self.members])
         return (logits + sum(member.classifier_bias for member in self.members)) / len(self.members), codes

@@ -1,0 +1,59 @@
+"""What held-out reference cells say of a model: its calibration, and how each type fares at each depth."""
+
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from denota.annotation.contract import Replay
+from denota.annotation.methods.default.calibration import Calibration, thin_to
+from denota.annotation.methods.default.classifier import ProfileLikelihood
+from denota.annotation.methods.default.networks.ensemble import Ensemble
+from denota.annotation.methods.default.networks.power_transform import roots_of
+from denota.cells.arithmetic import cell_totals
+from denota.model.file import Arrays
+
+DEPTHS = np.array([20, 80, 320, 1280])
+"""Held-out cells are called at these depths over the model's genes, and at their own."""
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """Calls each reference cell with the network and the profiles that were fitted without its fold."""
+
+    ensemble: Ensemble
+    likelihoods: list[ProfileLikelihood]
+
+    def parts(self, counts: csr_matrix, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The networks' logits and the profiles' log likelihoods, each (cells, types)."""
+        roots = roots_of(counts)
+        networks = self.ensemble.run_held_out(roots, folds)
+        profiles = np.zeros_like(networks)
+        for fold, likelihood in enumerate(self.likelihoods):
+            profiles[folds == fold] = likelihood(roots[folds == fold])
+        return networks, profiles
+
+    def summarise(
+        self, counts: csr_matrix, folds: np.ndarray, truth: np.ndarray, start: Calibration, rng: np.random.Generator
+    ) -> Arrays:
+        """The calibration, and each cell's type beside its call at each depth. None of its counts is kept."""
+        versions = [*(thin_to(counts, depth, rng) for depth in DEPTHS), counts]
+        parts = (self.parts(version, folds) for version in versions)
+        logits = np.stack([networks + start.profile_weight * profiles for networks, profiles in parts])
+        depths = np.stack([cell_totals(version) for version in versions])
+        # Half of the cells are calibrated on at their own depth.
+        chosen = rng.integers(2 * len(DEPTHS), size=len(truth)).clip(max=len(DEPTHS)), np.arange(len(truth))
+        calibration = start.fit(logits[chosen], depths[chosen], truth)
+        calls = logits.argmax(axis=2).astype(np.int32)
+        return {"calibration": np.array(astuple(calibration)), "held_out.types": truth, "held_out.calls": calls}
+
+
+def replay(arrays: Arrays, depths: np.ndarray, proportions: np.ndarray, rng: np.random.Generator) -> Replay | None:
+    """The held-out cells' calls at a query's `depths`, weighted to its `proportions` of types."""
+    if "held_out.calls" not in arrays:
+        return None
+    truth, calls = arrays["held_out.types"], arrays["held_out.calls"]
+    steps = np.log([*DEPTHS, DEPTHS[-1] ** 2 / DEPTHS[-2]])
+    places = np.interp(np.log(rng.choice(depths, len(truth))), steps, np.arange(len(steps)))
+    called = calls[(places + rng.random(len(truth))).astype(int), np.arange(len(truth))]
+    return Replay(truth, called, (proportions[truth] + 1e-3) / np.bincount(truth)[truth])

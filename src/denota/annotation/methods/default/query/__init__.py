@@ -1,0 +1,1 @@
+"""Adapting to a query: what the first phase of prediction learns from a sample of its cells."""

@@ -1,0 +1,88 @@
+"""All that the first phase of prediction learns from a sample of cells, and how it bears on any one cell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from denota.annotation.methods.default.arrays import softmax
+from denota.annotation.methods.default.classifier import Classifier
+from denota.annotation.methods.default.networks.power_transform import POWER
+from denota.annotation.methods.default.query.gene_factors import FactorEstimator, GeneFactors
+from denota.annotation.methods.default.query.hidden_batches import find_hidden_batches
+from denota.annotation.methods.default.query.mixture import Mixture, Placed, fit_mixture
+from denota.annotation.methods.default.query.neighbourhoods import Pooled
+from denota.annotation.methods.default.query.novelty import (
+    Misfit,
+    Profiles,
+    closeness_of,
+    measure_misfit,
+    neighbourhood_odds,
+)
+from denota.annotation.methods.default.query.space import QuerySpace
+from denota.cells.arithmetic import cell_totals
+from denota.model.file import Arrays
+
+
+@dataclass(frozen=True, eq=False)
+class Adaptation:
+    space: QuerySpace
+    hidden_batches: np.ndarray | None
+    """Each neighbourhood's batch, where a query of one sample turned out to hold two."""
+    mixture: Mixture
+    misfit: Misfit
+    novelty: np.ndarray
+    """The log odds that each neighbourhood is of a new type."""
+    shared_factors: np.ndarray
+    """The gene factors that the query's types have in common."""
+
+    def place(self, roots: np.ndarray, samples: np.ndarray) -> Placed:
+        positions = self.space.locate(roots)
+        batches = samples if self.hidden_batches is None else self.hidden_batches[self.space.nearest(positions)]
+        return Placed(positions, self.space.kernel(positions), batches)
+
+
+def without_factors(roots: np.ndarray, factors: GeneFactors, samples: np.ndarray) -> np.ndarray:
+    """The cells as the reference's platform would have measured them."""
+    scales = np.exp(-POWER * factors.logs)
+    return roots * (scales if len(scales) == 1 else scales[samples])
+
+
+def adapt(
+    arrays: Arrays,
+    classifier: Classifier,
+    counts: csr_matrix,
+    roots: np.ndarray,
+    samples: np.ndarray,
+    measured: np.ndarray,
+) -> tuple[Adaptation, np.ndarray]:
+    """The adaptation, with the probabilities of the cells that it was fitted to. `measured` is (samples, genes)."""
+    profiles, prior, depths = arrays["type_means"], arrays["prior"], cell_totals(counts)
+    space = QuerySpace.fit(roots)
+    positions = space.locate(roots)
+    groups = space.nearest(positions)
+    pooled, batches = Pooled.of(counts, groups, samples, measured, profiles), None
+    if len(measured) == 1:
+        batches = find_hidden_batches(pooled, pooled.mean(softmax(classifier(roots, depths)[0])), profiles)
+    if batches is not None:
+        samples, measured = batches[groups], measured[[0, 0]]
+        pooled = Pooled.of(counts, groups, samples, measured, profiles)
+
+    mixture, logits = fit_mixture(
+        lambda factors: classifier(without_factors(roots, factors, samples), depths)[0],
+        FactorEstimator(counts, samples, measured, profiles, int(arrays["cells"])),
+        Placed(positions, space.kernel(positions), samples),
+        pooled,
+        profiles,
+        prior,
+    )
+    closeness, logs = closeness_of(space.centres, space.sizes), mixture.factors.logs
+    misfit, shared = measure_misfit(
+        pooled,
+        pooled.mean(softmax(logits)),
+        Profiles.load(arrays, pooled.size_weights),
+        logs - logs[samples].mean(axis=0),
+        closeness,
+    )
+    adaptation = Adaptation(space, batches, mixture, misfit, neighbourhood_odds(misfit, closeness), shared)
+    return adaptation, mixture.probabilities(logits)
