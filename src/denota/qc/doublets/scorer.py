@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 from scipy.special import expit
 
 from denota.cells.arithmetic import cell_totals, scaled, with_values
-from denota.cells.matrix import move_columns, spans
+from denota.cells.matrix import spans
 from denota.qc.clusters import variable_genes
 from denota.qc.doublets.classifier import Classifier
 from denota.qc.doublets.features import Features
@@ -41,7 +41,7 @@ CHUNK_ROWS = 512
 
 @dataclass(frozen=True, eq=False)
 class _Reader:
-    """From a block to dense counts of the variable genes, and library sizes."""
+    """From a block to whole counts of the variable genes, and library sizes."""
 
     genes: np.ndarray
     depth_known: bool
@@ -49,9 +49,7 @@ class _Reader:
     def __call__(self, counts: csr_matrix) -> tuple[csr_matrix, np.ndarray]:
         if not self.depth_known:
             counts = _as_counts(counts)
-        target = np.full(counts.shape[1], -1, np.int32)
-        target[self.genes] = np.arange(len(self.genes))
-        chosen = move_columns(counts, target, len(self.genes))
+        chosen = counts[:, self.genes]
         np.rint(chosen.data, out=chosen.data)  # artificial doublets are whole, and must not be known by that
         return chosen, np.maximum(cell_totals(counts), 1)
 
