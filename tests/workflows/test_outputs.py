@@ -57,7 +57,7 @@ def write_everything(folder, text, page=None):
     with run.writing() as stage:
         for path in (run.staged(model), *(stage / name for name in NAMES)):
             path.write_text(text)
-        run.report(page or (lambda: Page(text, [], [], "")))
+        run.report(page or (lambda: Page(text, ["A verdict."], [], "")))
 
 
 @pytest.mark.parametrize("locked", [*NAMES, "run.json", "report.html", "report_figures", "m.denota"])
@@ -138,7 +138,7 @@ def write_file(command, path, force=False, meanwhile=lambda: None):
     run = Run(command, path, [], {}, 0, force)
     with run.writing() as stage:
         (stage / path.name).write_text(command)
-        run.report(lambda: Page(command, [], [], ""))
+        run.report(lambda: Page(command, ["A verdict."], [], ""))
         meanwhile()
 
 
