@@ -8,20 +8,28 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from anndata import AnnData
 from large import whole_process, write_large
+from scipy.sparse import csr_matrix
 from suite import load
 
 import denota
-from denota.analysis.layouts import map_every_cell
+from denota.analysis.integrated_map import map_every_cell
+from denota.analysis.layouts import umap
 from denota.analysis.neighbours import nearest
+from denota.io.reading import open_cells
 
 RUNS = 3
-# A reference, the column of its coarse labels, a query with finer ones in `cell_type`, and the query's samples.
+# A reference, a query with finer types than the reference's classes, its samples, and a type to plant a state in.
 MAPS = [
-    ("pbmc3k", "class", "kang_2800", "condition"),
-    ("pbmc_chemistries:batch=3pv2", "class", "pbmc_chemistries:batch!=3pv2", "batch"),
-    ("baron_human:batch=human1", "class", "baron_human:batch!=human1", "batch"),
+    ("pbmc3k", "kang_2800", ["condition"], "CD4 T"),
+    ("pbmc3k", "kang_2800", ["condition", "batch"], "CD4 T"),
+    ("pbmc_chemistries:batch=3pv2", "pbmc_chemistries:batch!=3pv2", ["batch"], None),
+    ("baron_human:batch=human1", "baron_human:batch!=human1", ["batch"], "alpha"),
+    ("tms_liver:batch=OLD", "tms_liver", ["batch"], None),
+    ("tumour_t_cells:cohort=MSK", "tumour_t_cells:cohort!=MSK", ["batch"], None),
 ]
 CLASSES = {
     "alpha|beta|delta|gamma|epsilon": "endocrine",
@@ -54,28 +62,39 @@ def speed(data: Path, scratch: Path) -> None:
         print(f"{query}: {without:.1f} s, and {with_report:.1f} s with the report: {with_report / without:.2f} times")
 
 
+def with_a_state(query: AnnData, within: str) -> np.ndarray:
+    """Raise 40 random genes eightfold in three tenths of one type. Gives the types, with `state` among them."""
+    rng, counts, own = np.random.default_rng(0), query.X.toarray(), (query.obs["cell_type"] == within).to_numpy()
+    means, changed = counts[own].mean(axis=0), own & (rng.random(len(own)) < 0.3)
+    genes = rng.choice(np.flatnonzero((means > 0.05) & (means < 1)), 40, replace=False)
+    counts[np.ix_(changed, genes)] += rng.poisson(7 * means[genes], (changed.sum(), 40))
+    query.X = csr_matrix(counts)
+    return np.where(changed, "state", query.obs["cell_type"].astype(str))
+
+
+def scores(places: np.ndarray, types: np.ndarray, samples: np.ndarray) -> str:
+    """Among 15 neighbours, the share from other samples against that expected, and the share of the cell's own type."""
+    near, common = nearest(places, 15)[1], pd.Series(types).value_counts() >= 20
+    own = pd.Series((types[near] == types[:, None]).mean(axis=1)).groupby(types).mean()
+    other = pd.Series((samples[near] != samples[:, None]).mean(axis=1)).groupby(types).mean()
+    mixing = (other / (1 - (pd.crosstab(types, samples, normalize="index") ** 2).sum(axis=1))).clip(upper=1)
+    return f"mixing {mixing[common].mean():.2f}, types {own[common].mean():.2f}, state {own.get('state', np.nan):.2f}"
+
+
 def integration(data: Path, scratch: Path) -> None:
-    """Among 15 neighbours on the map: how well samples mix, and how well types stay apart that the reference joins."""
-    for spec, coarse, query_spec, sample in MAPS:
+    """Whether samples mix on the map, and types stay apart that the reference joins or lacks."""
+    for spec, query_spec, columns, within in MAPS:
         reference, query = load(data, spec), load(data, query_spec)
-        if coarse not in reference.obs:
+        if "class" not in reference.obs:
             names = {f"(?i).*({pattern}).*": name for pattern, name in CLASSES.items()}
-            reference.obs[coarse] = reference.obs["cell_type"].astype(str).replace(names, regex=True)
-        types, samples = (query.obs[name].astype(str).to_numpy() for name in ("cell_type", sample))
-        query.obs = query.obs[[sample]]
-        result = denota.Annotator().fit(reference, coarse).annotate(query, sample=sample, markers=False)
-        near = nearest(map_every_cell(result.embedding, result.cells["label"], 0), 15)[1]
-        shares = pd.DataFrame(
-            {
-                "own": (types[near] == types[:, None]).mean(axis=1),
-                "other": (samples[near] != samples[:, None]).mean(axis=1),
-            }
-        )
-        by_type = shares.groupby(types).mean()
-        mixture = pd.crosstab(types, samples, normalize="index")
-        mixing = (by_type["other"] / (1 - (mixture**2).sum(axis=1))).clip(upper=1)
-        common = pd.Series(types).value_counts() >= 20
-        print(f"{query_spec}: mixing {mixing[common].mean():.2f}, own finer type {by_type['own'][common].mean():.2f}")
+            reference.obs["class"] = reference.obs["cell_type"].astype(str).replace(names, regex=True)
+        types = with_a_state(query, within) if within else query.obs["cell_type"].astype(str).to_numpy()
+        judged = query.obs[columns[0]].astype(str).to_numpy()
+        query.obs = query.obs.groupby(columns, observed=True).ngroup().to_frame("library")
+        result = denota.Annotator().fit(reference, "class").annotate(query, sample="library", markers=False)
+        print(f"{query_spec} by {' and '.join(columns)}")
+        print("  map:", scores(map_every_cell(result, open_cells(query), 0), types, judged))
+        print("  the model's embedding alone:", scores(umap(result.embedding, 0), types, judged), flush=True)
 
 
 if __name__ == "__main__":

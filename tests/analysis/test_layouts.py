@@ -31,19 +31,6 @@ def test_umap_unrolls_a_sheet_and_repeats_with_its_seed():
     np.testing.assert_array_equal(places, layouts.umap(points, 0))
 
 
-def test_cells_beyond_the_landmarks_join_their_own_state_though_no_label_names_it(monkeypatch):
-    monkeypatch.setattr(layouts, "MOST_LANDMARKS", 1000)
-    points, states = islands(5000, [0.6, 0.37, 0.03])
-    places = layouts.map_every_cell(points, np.zeros(5000), 0)
-    assert purity(places, states)[states == 2].mean() > 0.98
-
-
-@pytest.mark.parametrize("cells", [1, 12, 60])
-def test_identical_cells_get_finite_places(cells, monkeypatch):
-    monkeypatch.setattr(layouts, "MOST_LANDMARKS", 30)
-    assert np.isfinite(layouts.map_every_cell(np.ones((cells, 4), np.float32), np.zeros(cells), 0)).all()
-
-
 @pytest.mark.parametrize(("cells", "count"), [(3, 5), (37, 20), (1500, 14)])
 def test_neighbours_are_those_of_a_full_search(cells, count):
     points = islands(cells, [0.5, 0.5])[0] + 1000

@@ -7,15 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from denota.analysis.neighbours import nearest
-from denota.analysis.umap import optimise, place_among
+from denota.analysis.umap import optimise
 from denota.annotation.sampling import queue_places
 from denota.cells.arithmetic import principal_axes
 from denota.errors import DenotaError, listing
 
 FEWEST_CELLS = 10
-MOST_DIMENSIONS = 50
-MOST_LANDMARKS = 20_000
-"""Among this many, a state of one cell in a thousand has enough for an island of its own."""
+MOST_DIMENSIONS = 64
 
 
 def sample_keeping_rare(groups: ArrayLike, limit: int, seed: int, least: int = 15) -> np.ndarray:
@@ -27,7 +25,7 @@ def sample_keeping_rare(groups: ArrayLike, limit: int, seed: int, least: int = 1
     return np.sort(np.argsort(np.minimum(queue_places(codes, rng), least) + rng.random(len(codes)))[:limit])
 
 
-def leading_components(points: np.ndarray, count: int = MOST_DIMENSIONS) -> np.ndarray:
+def leading_components(points: np.ndarray, count: int = 50) -> np.ndarray:
     """The scores of the first principal components."""
     centred = np.asarray(points, np.float64) - np.mean(points, axis=0)
     return centred @ principal_axes(centred, count)
@@ -79,14 +77,3 @@ def lay_out(points: np.ndarray, layout: str, seed: int) -> tuple[str, np.ndarray
     """The name of the layout used, and each cell's place in it. A handful of cells gets PCA."""
     name, method = LAYOUTS[check_layout(layout) if len(points) >= FEWEST_CELLS else "pca"]
     return name, method(points, seed)
-
-
-def map_every_cell(points: np.ndarray, groups: ArrayLike, seed: int) -> np.ndarray:
-    """A UMAP (cells, 2) of any number of cells. A sample that keeps rare `groups` is laid out, and places the rest."""
-    rows = sample_keeping_rare(groups, MOST_LANDMARKS, seed)
-    laid_out = lay_out(points[rows], "umap", seed)[1].astype(np.float32)
-    if len(rows) == len(points):
-        return laid_out
-    places = place_among(points, points[rows], laid_out)
-    places[rows] = laid_out
-    return places

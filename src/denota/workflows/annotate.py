@@ -108,9 +108,9 @@ def _load(path: Path, device: str) -> Annotator:
 
 def _write_copy(result: Annotation, study: Study, path: Path, run: Run) -> None:
     if result.embedding is not None:
-        from denota.analysis.layouts import map_every_cell
+        from denota.analysis.integrated_map import map_every_cell
 
-        result.layout = map_every_cell(result.embedding, result.cells["label"], run.seed)
+        result.layout = map_every_cell(result, study.cells, run.seed)
     copy = write_copy(study.cells, path)
     copy.add(**annotation_slots(result, study))
     run.warn(copy.warnings)

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from denota.analysis.layouts import LAYOUTS, lay_out, sample_keeping_rare
+from denota.analysis.integrated_map import IntegratedSpace, landmarks, model_points
+from denota.analysis.layouts import LAYOUTS, lay_out
 from denota.annotation.prediction import UNKNOWN
 from denota.annotation.results import Annotation
-from denota.cells.arithmetic import gene_moments, log_scaled
+from denota.cells.arithmetic import gene_totals, log_scaled
 from denota.cells.cells import Cells
 from denota.cells.groups import as_groups
 from denota.cells.names import heading_key
+from denota.denoising.inputs.variable_genes import variable_genes
 from denota.io.output.tables import with_sample
 from denota.report.annotation.figures import STATUS_COLOURS, level_colours, type_colours
 from denota.report.maps import GENE_LEVELS, MAP_CELLS, CellMap, GeneLevels, Panel, drawn_cells, placed
@@ -30,15 +32,18 @@ _CONDITION = re.compile(r".*(condition|treatment|disease|diagnosis|genotype|time
 def mapped_cells(
     annotation: Annotation, layout: str = "umap", seed: int = 0, query: Cells | None = None
 ) -> tuple[pd.DataFrame, str]:
-    """A bounded sample of the cells with their places, indexed by position, and the name of the layout."""
-    cells = annotation.cells
-    groups = cells.groupby([name for name in ("label", "novel_group") if name in cells], observed=True, dropna=False)
-    rows = sample_keeping_rare(groups.ngroup(), MAP_CELLS, seed)
+    """A bounded sample of the cells with their places, indexed by position, and the name of the layout.
+
+    Without the `query`'s counts or a stored layout, the map is of the model's embedding alone.
+    """
+    rows = landmarks(annotation, MAP_CELLS, seed)
     if layout == "umap" and annotation.layout is not None:
         name, places = LAYOUTS[layout][0], annotation.layout[rows]
+    elif query is None:
+        name, places = lay_out(model_points(annotation, rows), layout, seed)
     else:
-        name, places = lay_out(_points(annotation, rows), layout, seed)
-    cells = cells.iloc[rows]
+        name, places = lay_out(IntegratedSpace.fit(annotation, query, rows, seed).points, layout, seed)
+    cells = annotation.cells.iloc[rows]
     # A confidence chooses among the reference's types, so it says nothing of a cell that is of none.
     confidences = ["confidence", *(f"confidence_{level}" for level in annotation.levels)]
     cells = cells.assign(**{name: cells[name].where(cells["label"] != UNKNOWN) for name in confidences})
@@ -47,18 +52,6 @@ def mapped_cells(
         cells = cells.assign(**{name: as_groups(query.obs[name].iloc[rows]) for name in conditions})
         cells = with_sample(cells, query, rows)
     return placed(cells, places).set_axis(rows), name
-
-
-def _points(annotation: Annotation, rows: np.ndarray) -> np.ndarray:
-    if annotation.embedding is not None:
-        return annotation.embedding[rows]
-    if annotation.probabilities is not None:
-        return np.sqrt(annotation.probabilities.iloc[rows].to_numpy())
-    cells = annotation.cells.iloc[rows]
-    guesses = pd.get_dummies([*cells["best_guess"], *cells["second_guess"]]).to_numpy(np.float32)
-    first, second = np.split(guesses, 2)
-    confidence = cells[["confidence"]].to_numpy()
-    return np.sqrt(confidence * first + (1 - confidence) * second)
 
 
 def novel_colours(annotation: Annotation) -> dict[str, str]:
@@ -90,8 +83,8 @@ def _table(cells: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
 
 
 def _caption(annotation: Annotation, cells: pd.DataFrame, layout: str) -> str:
-    space = "type probabilities" if annotation.embedding is None else "embedding"
-    return f"{drawn_cells(len(cells), len(annotation.cells), layout)} It is computed from the model's {space}."
+    aligned = " Samples are aligned, so a state that differs only between them is hidden." * ("sample" in cells)
+    return drawn_cells(len(cells), len(annotation.cells), layout) + aligned
 
 
 def embedding(annotation: Annotation, cells: pd.DataFrame, layout: str, columns: Sequence[str]) -> Plot:
@@ -125,19 +118,18 @@ def by_sample(annotation: Annotation, cells: pd.DataFrame, layout: str) -> Plot 
     return embedding(annotation, cells, layout, columns) if columns else None
 
 
-def gene_levels(query: Cells, cells: pd.DataFrame, markers: Sequence[str]) -> GeneLevels:
+def gene_levels(query: Cells, cells: pd.DataFrame, markers: Sequence[str]) -> GeneLevels | None:
     """The expression in the mapped `cells` of `markers`, and of the most variable genes."""
-    logged, names = log_scaled(query.take(cells.index.to_numpy()), 1e4), query.gene_names
-    means, deviations = gene_moments(logged)
-    # A gene's spread, beyond that of the genes of about its mean.
-    order, excess = np.argsort(means, kind="stable"), np.empty(len(means))
-    for alike in np.array_split(order, max(1, len(order) // 300)):
-        ratios = deviations[alike] / np.sqrt(means[alike] + 1e-9)
-        excess[alike] = (ratios - np.median(ratios)) * np.sqrt(means[alike])
-    usable = np.flatnonzero((means > 0) & ~names.duplicated())
+    counts, names = query.take(cells.index.to_numpy()), query.gene_names
+    usable = np.flatnonzero((gene_totals(counts) > 0) & ~names.duplicated())
     marking = pd.Series(usable, names[usable]).reindex(markers).dropna().unique().astype(int)[:MOST_MARKERS]
-    chosen = pd.unique(np.concatenate([marking, usable[np.argsort(-excess[usable])]]))[:MOST_GENES]
-    values = logged[:, chosen].T.tocsr()
+    others = np.setdiff1d(usable, marking)
+    if len(others) > MOST_GENES - len(marking):
+        others = others[variable_genes(counts[:, others], MOST_GENES - len(marking))]
+    chosen = np.concatenate([marking, others])
+    if not len(chosen):
+        return None
+    values = log_scaled(counts, 1e4)[:, chosen].T.tocsr()
     highest = values.max(axis=1).toarray().ravel()
     values.data = np.ceil((GENE_LEVELS - 1) * (values.data / np.repeat(highest, np.diff(values.indptr))))
     return GeneLevels(list(names[chosen]), values.astype(np.uint8).toarray(), highest.astype(float).round(1).tolist())

@@ -1,5 +1,6 @@
 """The verdict and the methods paragraph of an annotation."""
 
+from denota.analysis.integrated_map import COMPONENTS, VARIABLE_GENES
 from denota.annotation.annotator import Annotator
 from denota.annotation.prediction import SURE
 from denota.annotation.results import Annotation
@@ -49,6 +50,12 @@ def methods(annotation: Annotation, method: str, model: Annotator | None) -> str
         "Each cell was scored on its own." if annotation.params.get("per_cell") else "",
         f"A cell was called ambiguous if the probability of its likeliest type was under {SURE}"
         + (", and was then given the nearest ancestor that reached it." if annotation.levels else "."),
-        "The map is a UMAP (McInnes et al. 2018) with 15 neighbours.",
+        f"The map is a UMAP (McInnes et al. 2018) of the model's embedding and {COMPONENTS} principal components of "
+        f"up to {VARIABLE_GENES:,} highly variable genes"
+        + (
+            ", with samples aligned by mutual nearest neighbours (Haghverdi et al. 2018)."
+            if "sample" in annotation.cells
+            else "."
+        ),
     ]
     return " ".join(filter(None, sentences))

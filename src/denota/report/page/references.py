@@ -14,6 +14,10 @@ REFERENCES = {
         "Domínguez Conde C et al. (2022). Cross-tissue immune cell analysis reveals tissue-specific features in "
         "humans. Science 376:eabl5197."
     ),
+    ("Haghverdi", 2018): (
+        "Haghverdi L, Lun ATL, Morgan MD, Marioni JC (2018). Batch effects in single-cell RNA-sequencing data are "
+        "corrected by matching mutual nearest neighbors. Nat Biotechnol 36:421-427."
+    ),
     ("Law", 2014): (
         "Law CW, Chen Y, Shi W, Smyth GK (2014). voom: precision weights unlock linear model analysis tools for "
         "RNA-seq read counts. Genome Biol 15:R29."
