@@ -19,7 +19,7 @@ from scipy.sparse import csr_matrix, vstack
 from suite import load
 
 import denota
-from denota.analysis.graph import leiden, neighbour_graph
+from denota.analysis.graph import leiden, merged, neighbour_graph
 
 
 def one_type(data: Path) -> np.ndarray:
@@ -59,9 +59,10 @@ def nothing(data: Path, seed: int) -> Iterator[dict]:
                 "genes": len(significant(found)),
                 "no structure": "no structure was found" in found.verdict[0],
             }
-            adata.obs["own"] = found.clusters["denoised"]
+            adata.obs["own"] = found.clusters["denoised"] if resolution < 1 else adata.obs["own"]
         adata.obs["tutorial"] = leiden(neighbour_graph(tutorial_components(adata.X)), 0.8, seed)
-        for column in ("own", "tutorial"):
+        adata.obs["two"] = merged(adata.obs["own"].array, adata.obsm["X_denoised"], 2)
+        for column in ("own", "tutorial", "two"):
             found = denota.compare(adata, groupby=column, seed=seed)
             yield {"cells": name, "given": f"{column} clusters", "genes": len(significant(found))}
 
@@ -85,11 +86,12 @@ def power(data: Path, seed: int) -> Iterator[dict]:
         adata = denoised(negative_binomial(real, rng, genes), seed)
         adata.obs["planted"] = np.arange(adata.n_obs) < adata.n_obs // 5
         planted = set(adata.var_names[genes])
-        for groupby in (None, "planted"):
-            found = significant(denota.compare(adata, groupby=groupby, seed=seed))
+        ways = {"clusters": {}, "given": {"groupby": "planted"}}
+        for way, options in (ways | {"independent": ways["given"] | {"independent": True}}).items():
+            found = significant(denota.compare(adata, seed=seed, **options))
             yield {
                 "genes": f"30 with a mean of {least_mean} or more",
-                "groups": "given" if groupby else "clusters",
+                "groups": way,
                 "found": len(found & planted),
                 "others": len(found - planted),
             }

@@ -19,6 +19,7 @@ def compare(
     groups: Annotated[tuple[str, str] | None, MARKERS] = None,
     sample: Annotated[str | None, MARKERS] = None,
     sheet: Sheet = None,
+    independent: Annotated[bool, MARKERS] = False,
     min_effect: Annotated[float, MARKERS] = 0.5,
     min_pct: Annotated[float, MARKERS] = 0.1,
     min_diff_pct: Annotated[float, MARKERS] = 0.0,
@@ -55,6 +56,8 @@ def compare(
     sample
         The column of replicates, such as donors, or none. Markers are then tested on pseudobulks. For --groupby, the
         default is the files or a column that plainly names samples.
+    independent
+        The groups were not found from these counts, so they need no test that allows for clustering.
     min_effect
         The least log2 fold change, before or after denoising.
     min_pct
@@ -99,6 +102,7 @@ def compare(
         groups=groups,
         sample=sample,
         sheet=sheet,
+        independent=independent,
         min_effect=min_effect,
         min_pct=min_pct,
         min_diff_pct=min_diff_pct,

@@ -35,6 +35,8 @@ def places(comparison: Comparison, layout: str, seed: int) -> pd.DataFrame:
     """Both matrices' layouts of a bounded sample, indexed by position. A layout that was kept is not computed again."""
     rows, kept = sample_keeping_rare(comparison.cells["original"], MAP_CELLS, seed), comparison.layouts
     table = pd.DataFrame({"barcode": comparison.cells.index[rows]}, rows)
+    if "sample" in comparison.clusters:  # barcodes repeat
+        table["sample"] = comparison.clusters["sample"].array[comparison.clusters["sampled"].to_numpy()][rows]
     for matrix in MATRICES:
         stored = kept[(kept["matrix"] == matrix) & (kept["layout"] == check_layout(layout))]
         found = (
@@ -109,7 +111,7 @@ def _on_flags(*names: str) -> str:
 def gene_map(comparison: Comparison, placed: pd.DataFrame, layout: str, gene: str, name: str = "") -> Plot:
     """A gene as observed and as denoised, both on the denoised cells' layout."""
     title, values = _gene(comparison, gene)
-    cells = placed[["barcode", "x_denoised", "y_denoised"]].join(values)
+    cells = placed.drop(columns=["x_original", "y_original"]).join(values)
     panels = [Panel(_heading(title, side), side, "x_denoised", "y_denoised") for side in MATRICES]
     axes = LAYOUTS[layout][0]
     caption = f"{drawn_cells(len(cells), len(comparison.clusters), axes)} Colour is log(1 + counts in 10,000)."
@@ -121,7 +123,7 @@ def gene_map(comparison: Comparison, placed: pd.DataFrame, layout: str, gene: st
 def gene_pair(comparison: Comparison, first: str, second: str, name: str = "") -> Plot:
     """One gene against another, as observed and as denoised."""
     (x, along), (y, up) = _gene(comparison, first), _gene(comparison, second)
-    table, panels = comparison.cells[[]].reset_index(), []
+    table, panels = comparison.genes.filter(["barcode", "sample"]).head(len(along)).copy(), []
     for side in MATRICES:
         panels.append((_heading(x, side), _heading(y, side)))
         table[_heading(x, side)], table[_heading(y, side)] = along[side], up[side]

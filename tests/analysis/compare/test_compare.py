@@ -116,18 +116,21 @@ def test_filters(adata):
     assert "no structure" not in denota.compare(cells, min_effect=50).verdict[0]
 
 
-def test_clusters_of_noise_have_no_markers_under_any_name():
+@pytest.mark.parametrize("groups", [None, ["0", "1"]])
+def test_clusters_of_noise_have_no_markers_under_any_name(groups):
     cells = smoothed(simulate(400, types=1, batches=1))
     cells.obs["condition"] = denota.compare(cells, components=3).clusters["original"]
-    assert denota.compare(cells, groupby="condition").differences == 0
+    assert denota.compare(cells, groupby="condition", groups=groups).differences == 0
+    assert denota.compare(cells, groupby="condition", groups=groups, independent=True).differences > 0
 
 
-def test_a_given_group_is_tested_with_full_power_where_clusters_could_not_show_it():
-    cells = smoothed(simulate(400, types=1, batches=1))
-    cells.obs["leiden"], counts = np.arange(400) < 200, cells.X.toarray()
-    counts[:200, 7] = np.random.default_rng(0).binomial(counts[:200, 7].astype(int), 0.6)
+def test_two_groups_whose_markers_vary_together_are_tested_with_full_power():
+    cells = smoothed(simulate(400, types=2, batches=1))
+    counts = cells.X.toarray()
+    counts[::2, 107] = np.random.default_rng(0).binomial(counts[::2, 107].astype(int), 0.6)
     cells.X = csr_matrix(counts)
-    assert set(significant(denota.compare(cells, groupby="leiden", min_effect=0.3))["gene"]) == {"GEN7X"}
+    found = denota.compare(cells, groupby="cell_type")
+    assert "GEN107X" in set(significant(found)["gene"]) and "other genes" not in found.methods
 
 
 def test_donors_are_the_replicates_without_being_named():

@@ -10,10 +10,9 @@ from scipy.sparse import csr_matrix
 
 from denota.analysis.compare.markers import Grouping
 from denota.analysis.compare.significance import (
-    LEAST_CLUSTER_FIT,
     cell_test,
-    cluster_fit,
     cross_fitted_test,
+    markers_covary,
     share_beyond_depth,
 )
 from denota.analysis.linear_models import adjusted
@@ -31,6 +30,15 @@ FEWEST_PAIRS = 3
 
 
 @dataclass(frozen=True, eq=False)
+class Tested:
+    p_values: list[np.ndarray]
+    """For each grouping: adjusted, as (genes, groups), and NaN where none would be valid."""
+    method: str
+    decisions: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
 class GroupDesign:
     """Which cells are held against which, and what counts as a replicate."""
 
@@ -40,17 +48,23 @@ class GroupDesign:
     sample: str | None
     samples: pd.Categorical | None
     decisions: tuple[str, ...] = ()
-    are_clusters: bool = True
-    """Whether the groups may themselves have been found from the counts."""
+    independent: bool = False
+    """Whether the user vouches that the groups were not found from these counts."""
 
     @classmethod
-    def read(cls, cells: Cells, groupby: str | None, groups: Sequence[str] | None, sample: Batch) -> Self:
+    def read(
+        cls, cells: Cells, groupby: str | None, groups: Sequence[str] | None, sample: Batch, *, independent: bool
+    ) -> Self:
         """The markers of clusters describe these cells, so samples are looked for only where groups are given."""
         found = find_samples(cells, False if groupby is None and sample is None else sample)
         samples = None if found.column is None else cells.column(found.column, "sample")
         if groupby is None:
             if groups is not None:
                 raise DenotaError("`groups=` names two values of a column. Pass that column as `groupby=`.")
+            if independent:
+                raise DenotaError(
+                    "`independent=True` describes the groups of a column. Pass that column as `groupby=`."
+                )
             return cls(None, None, found.column, samples)
         values = cells.column(groupby, "groupby")
         if groups is not None:
@@ -65,9 +79,10 @@ class GroupDesign:
             raise DenotaError(
                 f"`groupby=` needs 2 to {MOST_GROUPS} groups, and {groupby!r} has {len(values.categories):,} values."
             )
-        design = cls(groupby, values, found.column, samples, found.decisions)
+        design = cls(groupby, values, found.column, samples, found.decisions, independent)
         if sample is None and len(found) < FEWEST_PAIRS and not design.are_whole_samples:
-            return cls(groupby, values, None, None)
+            line = "Cells are taken as the replicates. If the groups are conditions, name the samples with `sample=`."
+            return cls(groupby, values, None, None, (line,), independent)
         return design
 
     def at(self, rows: np.ndarray) -> Self:
@@ -82,35 +97,18 @@ class GroupDesign:
         pairs = pd.DataFrame({"sample": self.samples, "group": self.groups}).dropna().drop_duplicates()
         return pairs["sample"].is_unique
 
-    def judged(self, counts: csr_matrix, seed: int) -> Self:
-        """Knowing whether given groups may be clusters. The counts decide that, since a column can have any name."""
-        if self.groups is None:
-            return self
-        contrasts, lines = Grouping.of("", self.groups).contrasts, []
-        testable = contrasts.size > 0 and not self.are_whole_samples
-        if are_clusters := testable and cluster_fit(counts, contrasts, seed) >= LEAST_CLUSTER_FIT:
-            lines.append(
-                f"The groups of {self.groupby!r} follow the main differences between these cells, and so are tested as "
-                "clusters are."
-            )
-        if self.sample is None:
-            lines.append(
-                "Cells are taken as the replicates. If the groups are conditions, name the samples with `sample=`."
-            )
-        return replace(self, are_clusters=are_clusters, decisions=(*self.decisions, *lines))
-
     def groupings(self, clusters: pd.DataFrame) -> list[Grouping]:
         if self.groupby is not None:
             return [Grouping.of(self.groupby, self.groups)]
         return [Grouping.of(name, clusters[name].array) for name in ("original", "denoised")]
 
-    def describe(self) -> str:
+    def _describe(self, *, cross_fitted: bool) -> str:
         text = (
             f"a moderated t-test on the summed counts of each {self.sample!r}"
             if self.sample is not None
             else "a test among cells of equal depth, which takes cells, not samples, as the replicates"
         )
-        if self.are_clusters:
+        if cross_fitted:
             text += (
                 ". As the groups may be clusters of the same counts, each gene was also tested against the cells' "
                 "principal components in other genes, and the larger p-value kept"
@@ -120,26 +118,32 @@ class GroupDesign:
             "(Benjamini and Hochberg 1995)."
         )
 
-    def test(
-        self, counts: csr_matrix, groupings: Sequence[Grouping], variable: np.ndarray, seed: int
-    ) -> tuple[list[np.ndarray], list[str]]:
-        """For each grouping its adjusted p-values (genes, groups), NaN where none would be valid; and the warnings."""
+    def test(self, counts: csr_matrix, groupings: Sequence[Grouping], variable: np.ndarray, seed: int) -> Tested:
+        """Any column may hold clusters of these counts, whatever its name, and is tested so unless it cannot."""
         contrasts = np.hstack([grouping.contrasts for grouping in groupings])
         names = np.array([group for grouping in groupings for group in grouping.groups])
-        p, warnings = np.broadcast_to(np.nan, (counts.shape[1], len(names))), []
-        if self.groupby is None and not are_umis(counts):
+        p, warnings, decisions = np.broadcast_to(np.nan, (counts.shape[1], len(names))), [], []
+        given, cross_fitted = self.groupby is not None, False
+        if not given and not are_umis(counts):
             warnings.append(
                 "The values are not UMI counts, so clusters' markers have effects but no p-values. To test known "
                 "groups, pass `groupby=`."
             )
         elif len(names):
             p, warnings = self._test_as_given(counts, contrasts, names)
-            if self.are_clusters:
-                np.maximum(
-                    p, cross_fitted_test(counts, contrasts, variable, seed, given=self.groupby is not None), out=p
-                )
+            cross_fitted = not (self.independent or self.are_whole_samples or np.isnan(p).all())
+            if cross_fitted and given and len(names) == 2:
+                cross_fitted = not markers_covary(counts, contrasts, p)
+        if cross_fitted:
+            np.maximum(p, cross_fitted_test(counts, contrasts, variable, seed, given=given), out=p)
+        if cross_fitted and given:
+            decisions.append(
+                f"The groups of {self.groupby!r} are tested as if they were clusters of these counts, which is safe "
+                "but misses faint markers. If they were not found from the counts, pass `independent=True`."
+            )
         parts = np.hsplit(p, np.cumsum([len(grouping.groups) for grouping in groupings])[:-1])
-        return [adjusted(part.ravel()).reshape(part.shape) for part in parts], warnings
+        p_values = [adjusted(part.ravel()).reshape(part.shape) for part in parts]
+        return Tested(p_values, self._describe(cross_fitted=cross_fitted), decisions, warnings)
 
     def _test_as_given(self, counts: csr_matrix, contrasts: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, list]:
         if self.samples is None:

@@ -46,6 +46,7 @@ def compare(
     groups: Sequence[str] | None = None,
     sample: Batch = None,
     sheet: Sheet | None = None,
+    independent: bool = False,
     labels: str | None = None,
     min_effect: float = 0.5,
     min_pct: float = 0.1,
@@ -77,7 +78,8 @@ def compare(
     other. A marker has a log2 fold change of `min_effect` on either matrix, and is observed in a share `min_pct` of the
     group and in `min_diff_pct` more than of the others; if `exclusive`, in at most 5% of the others. With replicates,
     it is tested on pseudobulks. `sample` is their column, which denota finds by itself for a `groupby`; `False` takes
-    cells as the replicates. Any column may come from `sheet`, a table with a row for each sample.
+    cells as the replicates. Any column may come from `sheet`, a table with a row for each sample. Groups are
+    tested as clusters are, unless `independent` vouches that they were not found from these counts.
 
     `labels` is a column of known types: by default `cell_type` if there is one, or else `groupby`. Each `layout`
     (`tsne`, `umap`, `pca`) is computed and kept, and a report also colours it by each column in `color` and each of
@@ -88,32 +90,33 @@ def compare(
     layouts = [check_layout(name) for name in _distinct(layout)]
     called = _call_cells(_open_observed(data, layer, key), batch, sample, sheet, key, seed)
     cells = called.cells
-    design = GroupDesign.read(cells, groupby, groups, sample)
+    design = GroupDesign.read(cells, groupby, groups, sample, independent=independent)
     # Integration is meant to mix whole samples, so clusters are not scored against them.
     labels, known = _known_types(cells, labels, None if design.are_whole_samples else groupby)
     for column in _distinct(color):
         cells.column(column, "color")
     analysed = AnalysedCells.take(cells, _rows(cells, design, max_cells, seed), _chosen(cells, _distinct(genes)))
-    design = design.at(analysed.rows).judged(analysed.counts, seed)
+    design = design.at(analysed.rows)
 
     afresh = method is not None or batch is not None
     denoised = find_denoised(called, key, method, afresh=afresh, runtime=Runtime(seed, device, progress))
     spaces = Spaces.find(analysed, denoised, settings, seed)
     clusters = find_clusters(spaces, settings, None if known is None else known.nunique(), seed)
     groupings = design.groupings(clusters)
-    p_values, doubts = design.test(analysed.counts, groupings, spaces.variable["original"], seed)
+    tested = design.test(analysed.counts, groupings, spaces.variable["original"], seed)
+    doubts = [*denoised.warnings, *tested.warnings]
     gene_table = pd.DataFrame({"gene": analysed.names})
     if denoised.supported is not None:
         gene_table["denoised_supported"] = supported = denoised.supported[analysed.genes]
         doubts += on_unsupported(analysed.names[analysed.chosen][~supported[analysed.chosen]])
     after = denoised.blocks(analysed.rows, analysed.genes)
-    markers = find_markers(groupings, p_values, analysed.counts, after, gene_table, filters)
-    del p_values
+    markers = find_markers(groupings, tested.p_values, analysed.counts, after, gene_table, filters)
 
-    for doubt in (doubts := [*denoised.warnings, *doubts]):
+    for doubt in doubts:
         warnings.warn(doubt, DenotaWarning, stacklevel=2)
     source, sampling = denoised.decisions[0], _on_sampling(len(analysed.rows), cells.n_cells)
     decisions = [*cells.decisions, *called.droplets.decisions, *denoised.decisions, *sampling, *design.decisions]
+    decisions += tested.decisions
     if cluster_on == "embedding" and spaces.embedding is None:
         decisions.append("The denoised values come with no embedding, so their principal components are clustered.")
     obs = cells.obs.iloc[analysed.rows].rename(columns=_unreserved).set_axis(analysed.barcodes)
@@ -137,7 +140,7 @@ def compare(
         groupby=groupby,
         labels=labels and _unreserved(labels),
         color=_distinct([_unreserved(name) for name in (*_distinct(color), groupby, labels) if name]),
-        methods=" ".join([source, *sampling, spaces.describe(settings), filters.describe(), design.describe()]),
+        methods=" ".join([source, *sampling, spaces.describe(settings), filters.describe(), tested.method]),
         evidence=denoised.evidence,
         decisions=decisions,
         warnings=doubts,

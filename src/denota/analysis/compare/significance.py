@@ -12,11 +12,8 @@ from scipy.sparse import csr_matrix
 
 from denota.analysis.compare.components import (
     DEPTH,
-    dense_logs,
     find_components,
-    principal_components,
     typical_depth,
-    variable_genes,
 )
 from denota.cells.arithmetic import cell_totals, log_scaled, scaled, with_values
 from denota.cells.matrix import spans
@@ -27,9 +24,9 @@ SPACES = (2, 8, 32)
 """Numbers of components. Few give most power for broad groups, and fine groups need many."""
 LEAST_EXPLAINED = 0.05
 """Components stand in for a group only where they explain this share of its variance."""
-CLUSTER_COMPONENTS, CELLS_A_COMPONENT = 50, 10
-LEAST_CLUSTER_FIT = 0.15
-"""A group may be a cluster if the leading components explain this share of its variance beyond chance."""
+CELLS_A_COMPONENT = 10
+MARKER_SETS, CHANCE = (5, 10, 20, 50), 0.001
+"""How many of the best markers are checked for varying together, and how often noise may pass that check."""
 WHOLLY_EXPLAINED = 0.85
 """Where other genes explain this share of a group, the tested ones had no part in making it."""
 GENES_AT_ONCE = 6000
@@ -98,24 +95,25 @@ def share_beyond_depth(counts: csr_matrix, contrasts: np.ndarray) -> np.ndarray:
     return _Depth.of(cell_totals(counts)[rows]).remove_from(contrasts[rows]).var(axis=0) / contrasts[rows].var(axis=0)
 
 
-def cluster_fit(counts: csr_matrix, contrasts: np.ndarray, seed: int) -> float:
-    """How much of any contrast the cells' leading principal components explain, beyond depth and chance.
+def markers_covary(counts: csr_matrix, contrasts: np.ndarray, p_values: np.ndarray) -> bool:
+    """Whether the best markers of two groups vary together more than any set of independent genes would by chance.
 
-    Clusters follow those components, whether these hold types or only noise. Groups that were given some other way do
-    so only if they differ so widely that `cross_fitted_test` can see it too. Programs differ in whether they
-    standardise genes, so both kinds of components are tried.
+    The markers of a cluster of noise do not. Where they do, real structure divides the cells, whoever divided them.
+    The limit is a chi-squared tail (Laurent and Massart 2000) that allows for every choice of genes and signs.
     """
     rows = np.flatnonzero(contrasts.any(axis=1))
     depths = cell_totals(counts := _at(counts, rows))
-    normalised, depth = scaled(counts, DEPTH), _Depth.of(depths)
-    normalised, targets = normalised[:, variable_genes(normalised)], depth.remove_from(contrasts[rows])
-    standardised = dense_logs(normalised, DEPTH)
-    standardised -= standardised.mean(axis=0)
-    standardised /= np.maximum(standardised.std(axis=0), 1e-6)
-    count = int(np.clip(len(rows) // CELLS_A_COMPONENT, 1, CLUSTER_COMPONENTS))
-    spaces = dense_logs(normalised, typical_depth(depths)), np.minimum(standardised, 10, out=standardised)
-    scores = np.hstack([principal_components(values, count, seed)[0] for values in spaces])
-    return float(_share_explained(targets, depth.remove_from(scores)).max())
+    best = np.argsort(p_values.min(axis=1), kind="stable")[: max(MARKER_SETS)]
+    scores = _Depth.of(depths).remove_from(_log_scores(counts[:, best], depths).toarray())
+    # Clipped, so that a few cells with a burst of two genes are not taken for structure.
+    scores = np.clip(scores / np.maximum(scores.std(axis=0), 1e-9), -3, 3)
+    scores *= np.where(p_values[best, 0] <= p_values[best, 1], 1, -1)
+    for size in (min(size, len(best)) for size in MARKER_SETS):
+        choices = (size * np.log(2 * np.e * counts.shape[1] / size) - np.log(CHANCE)) / len(rows)
+        apart = scores[:, :size].var(axis=0).sum()
+        if scores[:, :size].sum(axis=1).var() > apart * (1 + 2 * np.sqrt(choices) + 2 * choices):
+            return True
+    return False
 
 
 def _share_explained(targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
