@@ -13,6 +13,7 @@ import time
 import warnings
 from pathlib import Path
 
+import large
 import numpy as np
 import pandas as pd
 import suite
@@ -212,7 +213,16 @@ def speed(options):
         yield {"task": name, "seconds": time.perf_counter() - started}
 
 
-SUITES = {run.__name__: run for run in (markers, longer_lists, profiles, lineages, celltypist, immune, speed)}
+def million(options):
+    path = options.results / "million.h5ad"
+    large.write_large(suite.load(options.data, "kang_2800"), 1_000_000, path)
+    command = [sys.executable, "-m", "denota", "annotate", path, "-o", options.results / "annotated", "--force"]
+    cost = large.whole_process(*command)
+    path.unlink()
+    yield {"task": "general, a million cells, with the report", "seconds": cost.seconds, "gigabytes": cost.gigabytes}
+
+
+SUITES = {run.__name__: run for run in (markers, longer_lists, profiles, lineages, celltypist, immune, speed, million)}
 
 
 def main():

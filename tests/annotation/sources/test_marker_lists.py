@@ -21,6 +21,7 @@ BY_COLUMN = "B cell,NK,CD14+ Mono\nMS4A1,NKG7,LYZ\nCD79A,GNLY,HLA-DRA\n,KLRD1,\n
 FILES = {
     "long.csv": "cell_type,gene\n" + LONG,
     "title.csv": "Table S2. Markers\n\nCell Type;Marker\n" + LONG.replace(",", ";") + ";\n",
+    "letter_case.csv": "cell_type,gene\n" + LONG.replace("NK,GNLY", "nk,GNLY"),
     "headless.csv": LONG,
     "gene_first.tsv": "gene\tcluster\n" + "".join(f"{gene}\t{name}\n" for name, gene in PAIRS),
     "merged_cells.csv": "type,gene\nB cell,MS4A1\n,CD79A\nNK,NKG7\n,GNLY\n,KLRD1\nCD14+ Mono,LYZ\n,HLA-DRA\n",
@@ -63,6 +64,10 @@ def test_frames_and_workbooks_give_the_same_lists(tmp_path):
     for frame in (wide, wide.T, long):
         frame.to_excel(tmp_path / "m.xlsx")
         assert read_markers(tmp_path / "m.xlsx").signs == SIGNS
+    with pd.ExcelWriter(tmp_path / "sheets.xlsx") as book:
+        for name, genes in PLAIN.items():
+            pd.DataFrame({"p_val": 0.0, "avg_log2FC": 2.0}, genes).to_excel(book, sheet_name=name)
+    assert read_markers(tmp_path / "sheets.xlsx").signs == SIGNS
 
 
 @pytest.mark.parametrize("tool", ["seurat", "scanpy"])

@@ -18,11 +18,14 @@ class MarkerLists:
     """For each type, its genes: 1 for a marker, and -1 for a gene that it should lack."""
     parents: dict[str, str] = field(default_factory=dict)
     decisions: list[str] = field(default_factory=list)
+    _names: dict[str, str] = field(default_factory=dict)
+    """The first spelling of each type, as `_spellings` has of each gene. Letter case makes no second one."""
     _spellings: dict[str, str] = field(default_factory=dict)
 
     def add(self, name: object, genes: object, sign: int = 1) -> None:
         """Add one gene, a text of several, or a collection. `CD4-` and `-CD4` are negative."""
-        listed = self.signs.setdefault(as_text(name).strip(), {})
+        name = as_text(name).strip()
+        listed = self.signs.setdefault(self._names.setdefault(name.casefold(), name), {})
         for word in words(genes):
             parts = _SIGNED.fullmatch(word)
             assert parts is not None

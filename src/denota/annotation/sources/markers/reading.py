@@ -1,6 +1,7 @@
 """Marker lists from a file or a Python object."""
 
 import json
+import warnings
 from collections.abc import Mapping
 from itertools import chain
 from os import PathLike
@@ -41,6 +42,8 @@ def read_markers(markers: MarkerSource, tissue: str | None = None) -> MarkerList
 
 def _read_file(path: Path, tissue: str | None) -> MarkerLists:
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+    if ".xlsx" in suffixes and (sheets := _alike_sheets(path)) is not None:
+        return read_table(_rows(sheets), str(path), tissue)
     if not suffixes & {".json", ".yaml", ".yml", ".gmt"}:
         return read_table([unguard(row) for row in read_rows(path, "\t;,|")], str(path), tissue)
     lines = list(chain.from_iterable(read_lines(path)))
@@ -51,6 +54,16 @@ def _read_file(path: Path, tissue: str | None) -> MarkerLists:
         name, *fields = line.split("\t")
         lists.add(name, fields[1:])  # after the description
     return _untissued(lists, tissue)
+
+
+def _alike_sheets(path: Path) -> pd.DataFrame | None:
+    """A workbook with a sheet for each type, as one table. Its `ident`, the sheet's name, yields to a column of types."""
+    with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl drops
+        sheets = pd.read_excel(path, sheet_name=None, dtype=object, keep_default_na=False, engine="openpyxl")
+    tables = [sheet.assign(ident=name) for name, sheet in sheets.items() if not sheet.empty]
+    if len(tables) < 2 or not all(table.columns.equals(tables[0].columns) for table in tables):
+        return None
+    return pd.concat(tables, ignore_index=True)
 
 
 def _parse(text: str, path: Path, is_json: bool) -> object:

@@ -83,7 +83,7 @@ def _read_long(table: pd.DataFrame, source: str, tissue: str | None) -> MarkerLi
         sides += [(at, sides[-1][1]) for at in range(sides[-1][0] + 1, len(keys))]
     # In a spreadsheet, a type's name is often written only in its first row.
     names = table.iloc[:, keys.index(type_key)]
-    columns = table.loc[:, ~table.columns.duplicated()].assign(_type=names.where(names != "").ffill())
+    columns = table.loc[:, ~table.columns.duplicated()].assign(_type=names.astype("string").replace("", pd.NA).ffill())
     columns = columns.assign(_gene=table.iloc[:, sides[0][0]], _sign=1).dropna(subset="_type")
     if (sign_key := _find(keys, _SIGN)) is not None:
         columns["_sign"] = np.where(columns[sign_key].str.fullmatch(_NEGATIVE_VALUE), -1, 1)
