@@ -13,7 +13,6 @@ from simulated import simulate
 import denota
 from denota import Annotator, DenotaWarning
 from denota.annotation.sources.clustering import find_clusters
-from denota.annotation.sources.markers.model import marker_model
 from denota.annotation.types.ontology import is_under
 from denota.io.reading import open_cells
 
@@ -23,7 +22,7 @@ def lists(codes, genes=5):
 
 
 def model_of(markers):
-    return Annotator.restore(marker_model(markers)[0])
+    return Annotator().fit_markers(markers)
 
 
 @pytest.fixture(scope="module")
@@ -113,3 +112,13 @@ def test_the_shipped_model_is_what_its_table_builds():
     for name, array in built.method_arrays.items():
         assert_array_equal(shipped.arrays_[name], array)
     assert len(shipped.types_) >= 50
+
+
+def test_the_embedding_joins_samples_that_a_batch_effect_parts(query):
+    query, second = query.copy(), (query.obs["batch"] == "donor1").to_numpy()
+    counts = query.X.toarray()
+    counts[second, 100:200] *= 3
+    query.X = counts
+    embedding, of_type = model_of(lists(range(4))).embed(query, sample="batch"), query.obs["cell_type"] == "type 0"
+    centres = [embedding[rows].mean(axis=0) for rows in (of_type & second, of_type & ~second, ~of_type)]
+    assert np.linalg.norm(centres[0] - centres[1]) < 0.25 * np.linalg.norm(centres[0] - centres[2])

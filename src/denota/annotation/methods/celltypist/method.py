@@ -6,8 +6,9 @@ import numpy as np
 
 from denota.annotation.contract import Abilities, Block, Markers, Method, Query, Scorer, Scores
 from denota.annotation.methods.celltypist.cut_genes import TOTAL, with_cut_counts
-from denota.annotation.sources.query.adaptation import EvidenceScale, QuerySample, adapt
+from denota.annotation.sources.query.adaptation import EvidenceScale, adapt
 from denota.annotation.sources.query.evidence import Evidence
+from denota.annotation.sources.query.sample import QuerySample
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 
@@ -18,7 +19,7 @@ RECENTRING = 0.4
 which should stay. This share of the difference is taken off."""
 INTERCEPT_SHARE = 0.15
 """An intercept mostly says how common a type was in training, so little of it is kept."""
-SCALE = EvidenceScale(prior=1.5, confidence=0.55, present=0.5, typical=3.5)
+SCALE = EvidenceScale(prior=1.5, confidence=0.8, present=0.5, typical=3.5)
 """Fitted on the `transfer` and `wide` benchmarks, as the two shares were."""
 
 
@@ -47,7 +48,7 @@ def _prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime)
     # A gene that the query lacks is left out, which is not the same as being zero.
     weights = arrays["weights"] * (query.found / arrays["sd"])[:, None]
     centring, ceiling = -arrays["mean"] @ weights, arrays["mean"] + CAP * arrays["sd"]
-    sample = QuerySample.of(query.sample)
+    sample = QuerySample.of(query.sample, query.n_samples)
     if sample is None:
         return _ExactScorer(Evidence(TOTAL, np.zeros_like(ceiling), ceiling, weights, centring + arrays["bias"]))
     parts = (part.astype(np.float32) for part in (np.zeros_like(ceiling), ceiling, weights, centring))
@@ -61,7 +62,7 @@ METHOD = Method(
     None,
     _prepare,
     "log1p of counts per 10,000, standardised as in the model's training and capped at 10; a linear score for each "
-    "type, which is recentred on the query and averaged over 15 neighbours unless cells are judged alone.",
+    "type, which is recentred on the query and pooled over neighbourhoods unless cells are judged alone.",
     Abilities(adapts=True, embeds=True, side_by_side=True, literal_genes=True),
     # A weight is for a standardised value, which flatters a gene that few cells have.
     markers=lambda arrays: Markers(arrays["weights"].T * arrays["sd"] ** 2),

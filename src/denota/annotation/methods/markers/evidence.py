@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from denota.annotation.sources.query.adaptation import QuerySample, leads
+from denota.annotation.sources.query.adaptation import leads
 from denota.annotation.sources.query.evidence import Evidence
-from denota.annotation.sources.query.space import typical_depth
+from denota.annotation.sources.query.sample import QuerySample, typical_depth
 from denota.cells.arithmetic import log_scaled
 from denota.model.file import Arrays
 
@@ -23,7 +23,7 @@ ENOUGH_MARKERS = 4.0
 NEGATIVE_SHARE = 0.4
 """A type's negative markers together weigh this much of its positive ones. Ambient RNA makes them less sure."""
 LACKING = 0.3
-"""Of what a type loses in cells that have its negative markers, it gains this share in those that lack them."""
+"""Of what a type loses in cells that have its negative markers, it gains up to this share where they are off."""
 MOST_SHARPNESS = 2.8
 """See `sharpness`. Fitted on six of the `lineages` sets."""
 LONE_DEPTH, LONE_LEVEL = 3000.0, 2.2
@@ -57,13 +57,15 @@ def evidence_alone(weights: np.ndarray) -> Evidence:
 def evidence_in(sample: QuerySample, weights: np.ndarray, organs: np.ndarray) -> Evidence:
     """Each gene is scaled by its highest level in a neighbourhood. Unlike a z-score, that ignores how common it is."""
     depth = typical_depth(sample.block.totals)
-    logged = log_scaled(sample.block.counts, depth, sample.block.totals).toarray()
-    levels = np.sort((sample.smoothing @ logged).T, axis=1)
-    low, high = levels[:, int(OFF_QUANTILE * len(logged))], levels[:, -2]
+    levels = sample.means(log_scaled(sample.block.counts, depth, sample.block.totals))
+    sizes = np.bincount(sample.groups, minlength=len(levels)).astype(np.float32)[:, None]
+    # A neighbourhood of a cell or two can be high by chance.
+    low, high = np.quantile(levels, OFF_QUANTILE, axis=0), (levels * sizes / (sizes + 1)).max(axis=0)
     floor = (high - AMBIENT).clip(min=0)
     slopes = weights / (high - floor + NOISE)[:, None]
-    # Where a gene is on in some cells, lacking it speaks for a type that should.
-    lacking = -LACKING * ((high - np.maximum(low, floor)) @ slopes.clip(max=0))
+    # Of two types with the same markers, one that should lack a gene would otherwise never lead.
+    twinned = (_shared(weights) * (1 - np.eye(weights.shape[1], dtype=np.float32))).max(axis=1) ** 4
+    lacking = -LACKING * twinned * ((high - np.maximum(low, floor)).clip(min=0) @ slopes.clip(max=0))
     evidence = Evidence(depth, floor, np.full_like(floor, np.inf), slopes, lacking)
     pooled = sample.pooled(evidence)
     shift = -_backgrounds(pooled)
@@ -88,9 +90,14 @@ def sharpness(weights: np.ndarray, lineages: np.ndarray) -> np.ndarray:
     Markers that both have dilute it. Types of different lineages are seldom confused, where a flat list may well hold
     types that are as close as two states.
     """
-    roots = np.sqrt(weights.clip(min=0))
-    undiluted = (1 / (1 - roots.T @ roots).clip(min=1 / MOST_SHARPNESS)).astype(np.float32)
+    undiluted = (1 / (1 - _shared(weights)).clip(min=1 / MOST_SHARPNESS)).astype(np.float32)
     return np.where(lineages[:, None] == lineages, undiluted, np.float32(MOST_SHARPNESS))
+
+
+def _shared(weights: np.ndarray) -> np.ndarray:
+    """How much of each two types' evidence (types, types) comes from markers that they have in common."""
+    roots = np.sqrt(weights.clip(min=0))
+    return roots.T @ roots
 
 
 def _handicaps(evidence: np.ndarray, organs: np.ndarray) -> np.ndarray:

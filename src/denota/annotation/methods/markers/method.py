@@ -1,19 +1,22 @@
 """Prediction from marker lists. The model is a signed weight for each type and gene; the rest comes from the query."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from denota.annotation.contract import Abilities, Block, Markers, Method, Query, Scorer, Scores
+from denota.annotation.methods.default.arrays import softmax
 from denota.annotation.methods.markers.evidence import evidence_alone, evidence_in, marker_weights, sharpness
 from denota.annotation.methods.markers.notes import gene_notes
-from denota.annotation.sources.query.adaptation import EvidenceScale, QuerySample, adapt, judged, softmax
+from denota.annotation.sources.query.adaptation import EvidenceScale, adapt, judged
 from denota.annotation.sources.query.evidence import Evidence
+from denota.annotation.sources.query.sample import QuerySample
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 
+USUAL_LENGTH = 10
 SCALE = EvidenceScale(prior=35, confidence=17, present=0.05, typical=0.37)
-"""Fitted on the `wide` benchmark."""
+"""Fitted on the `wide` benchmark, whose lists have the usual length."""
 LONE_CONFIDENCE = 0.7
 """A cell that is judged alone has noisier evidence, which is worth this share."""
 
@@ -34,10 +37,13 @@ class _LoneScorer:
 
 
 def _prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime) -> Scorer:
-    weights, sample = marker_weights(arrays, query.found), QuerySample.of(query.sample)
+    weights, sample = marker_weights(arrays, query.found), QuerySample.of(query.sample, query.n_samples)
     if sample is None:
         return _LoneScorer(evidence_alone(weights))
-    return adapt(evidence_in(sample, weights, arrays["organs"]), SCALE, sample, sharpness(weights, arrays["lineages"]))
+    # A longer list reaches into genes that few cells show.
+    length = np.median((arrays["weights"] > 0).sum(axis=1))
+    scale = replace(SCALE, typical=SCALE.typical * min(1.0, USUAL_LENGTH / length) ** 0.3)
+    return adapt(evidence_in(sample, weights, arrays["organs"]), scale, sample, sharpness(weights, arrays["lineages"]))
 
 
 def _facts(arrays: Arrays) -> dict[str, int]:
@@ -48,7 +54,7 @@ METHOD = Method(
     Settings,
     None,
     _prepare,
-    "Each marker's log count is scaled by its highest level in the query and averaged over 15 neighbours. A type's "
+    "Each marker's log count is scaled by its highest level in the query and pooled over neighbourhoods. A type's "
     "score is the mean of its markers, less its negative markers.",
     Abilities(adapts=True, embeds=True, side_by_side=True),
     markers=lambda arrays: Markers(arrays["weights"]),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from denota.annotation.sources.query.space import unit_rows
+from denota.annotation.methods.default.arrays import unit_length
 from denota.errors import listing
 from denota.model.file import Arrays
 
@@ -36,6 +36,6 @@ def _panel_warning(conserved: np.ndarray, found: np.ndarray) -> list[str]:
 
 
 def _alike_types(weights: np.ndarray, names: np.ndarray) -> list[str]:
-    unit = unit_rows(weights)
+    unit = unit_length(weights)
     first, second = np.nonzero(np.triu(unit @ unit.T, 1) >= ALIKE - 1e-6)
     return [f"{one} and {other}" for one, other in zip(names[first], names[second], strict=True)]
