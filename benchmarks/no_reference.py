@@ -240,7 +240,7 @@ def main():
     warnings.simplefilter("ignore")
     for name in options.suites:
         table = pd.DataFrame(SUITES[name](options))
-        means = table.groupby(table.get("suite", ["mean"] * len(table)), sort=False).mean(numeric_only=True)
+        means = table.groupby(table.get("suite", np.full(len(table), "mean")), sort=False).mean(numeric_only=True)
         print(name, table.round(3).to_string(index=False), means.round(3).to_string(), sep="\n", end="\n\n")
 
 

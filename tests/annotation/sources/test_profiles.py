@@ -58,7 +58,7 @@ def test_replicates_are_told_from_numbered_types(tmp_path, shares, columns, merg
 def test_simulated_cells_average_to_their_profile(shares):
     cells, _ = simulated_reference(shares, 0)
     pooled = cells.take(np.flatnonzero(cells.obs[LABELS] == "NK")).sum(axis=0).A1
-    assert np.abs(pooled / pooled.sum() - shares["NK"]).sum() < 0.08 < np.abs(shares["T"] - shares["NK"]).sum() / 4
+    assert np.abs(pooled / pooled.sum() - shares["NK"]).sum() < np.abs(shares["T"] - shares["NK"]).sum() / 3
 
 
 def test_tables_that_are_not_profiles_are_refused(shares):

@@ -14,11 +14,13 @@ from denota.options import ReadOptions
 
 LABELS = "type"
 CELLS_OF_A_TYPE, FEWEST_OF_A_TYPE, MOST_CELLS = 150, 30, 15_000
-DEPTHS = (700, 6000)
+CELLS_OF_A_STATE = 10
+"""Real cells vary together, and a model of cells that did not would take every state of a type for a new one."""
+DEPTHS = (400, 5000)
 """The usual range of a droplet's counts. A panel gets its share of them."""
 FULL_DEPTH_GENES = 1000
 SHAPE = 4.0
-"""Of the gamma distribution by which a gene varies between the cells of a type."""
+"""Of the gamma distribution by which a gene varies between a type's states, and again between a state's cells."""
 _SPARSE_MEAN = 0.3
 """Below this many counts a cell, that variation is lost in the sampling noise."""
 
@@ -30,10 +32,10 @@ def simulated_reference(
     read, rng = read_profiles(profiles, options), np.random.default_rng(seed)
     types = pd.Series(read.types)
     of_a_type = np.clip(MOST_CELLS // types.nunique(), FEWEST_OF_A_TYPE, CELLS_OF_A_TYPE)
-    sizes = np.ceil(of_a_type / types.map(types.value_counts())).to_numpy(int)
-    reach = min(1.0, len(read.genes) / FULL_DEPTH_GENES) ** 0.5
-    depths = (reach * rng.permutation(np.geomspace(*DEPTHS, size)) for size in sizes)
-    counts = stack([_draw(shares, depth, rng) for shares, depth in zip(read.shares, depths, strict=True)])
+    states = np.ceil(of_a_type / CELLS_OF_A_STATE / types.map(types.value_counts())).to_numpy(int)
+    depths = min(1.0, len(read.genes) / FULL_DEPTH_GENES) ** 0.5 * np.geomspace(*DEPTHS, CELLS_OF_A_STATE)
+    counts = stack([_draw_state(read.shares[row], depths, rng) for row in np.repeat(range(len(types)), states)])
+    sizes = CELLS_OF_A_STATE * states
     obs = named(range(sizes.sum()), {LABELS: pd.Categorical(np.repeat(read.types, sizes), types.unique())})
     line = f"{read.name}: training on {len(obs):,} cells simulated from these profiles."
     cells = Cells(read.name, MemoryMatrix(counts), obs, named(read.genes), decisions=(*read.decisions, line))
@@ -41,8 +43,10 @@ def simulated_reference(
     return cells, {"description": described, "simulated": True}
 
 
-def _draw(shares: np.ndarray, depths: np.ndarray, rng: np.random.Generator) -> csr_matrix:
+def _draw_state(shares: np.ndarray, depths: np.ndarray, rng: np.random.Generator) -> csr_matrix:
     """Negative binomial counts (cells, genes). The many rare genes are dealt out by the molecule, which is quicker."""
+    shares = shares * rng.gamma(SHAPE, 1 / SHAPE, len(shares))
+    shares /= shares.sum()
     common = shares * depths.mean() >= _SPARSE_MEAN
     means = np.outer(depths, shares[common])
     dense = coo_matrix(rng.poisson(means * rng.gamma(SHAPE, 1 / SHAPE, means.shape)))
