@@ -57,7 +57,7 @@ def _read_file(path: Path, tissue: str | None) -> MarkerLists:
 
 
 def _alike_sheets(path: Path) -> pd.DataFrame | None:
-    """A workbook with a sheet for each type, as one table. Its `ident`, the sheet's name, yields to a column of types."""
+    """A workbook with a sheet for each type, as one table. The sheets' names yield to a column of types."""
     with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl drops
         sheets = pd.read_excel(path, sheet_name=None, dtype=object, keep_default_na=False, engine="openpyxl")
     tables = [sheet.assign(ident=name) for name, sheet in sheets.items() if not sheet.empty]
