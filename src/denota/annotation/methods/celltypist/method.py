@@ -19,7 +19,7 @@ RECENTRING = 0.4
 which should stay. This share of the difference is taken off."""
 INTERCEPT_SHARE = 0.15
 """An intercept mostly says how common a type was in training, so little of it is kept."""
-SCALE = EvidenceScale(prior=1.5, confidence=0.8, present=0.5, typical=3.5)
+SCALE = EvidenceScale(prior=1.5, confidence=0.8, present=0.8, typical=3.5)
 """Fitted on the `transfer` and `wide` benchmarks, as the two shares were."""
 
 

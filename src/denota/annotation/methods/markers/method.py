@@ -15,7 +15,7 @@ from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 
 USUAL_LENGTH = 10
-SCALE = EvidenceScale(prior=35, confidence=17, present=0.05, typical=0.37)
+SCALE = EvidenceScale(prior=35, confidence=17, present=0.06, typical=0.37)
 """Fitted on the `wide` benchmark, whose lists have the usual length."""
 LONE_CONFIDENCE = 0.7
 """A cell that is judged alone has noisier evidence, which is worth this share."""

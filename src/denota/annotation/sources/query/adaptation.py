@@ -26,8 +26,6 @@ FAINTEST = 0.65
 """In a shallow query all evidence is weak, and what is typical falls with it, down to this share."""
 BORROWED_CELLS = 5
 """A type's offset in a sample is estimated as if this many more cells had none."""
-PROPORTION_WEIGHT = 0.5
-"""In full, a large type would swallow its rare sister."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class _Whereabouts:
     log_sizes: np.ndarray
 
     def __call__(self, directions: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        return np.log(self.locations(directions, samples) + 1e-12) + PROPORTION_WEIGHT * self.log_sizes
+        return np.log(self.locations(directions, samples) + 1e-12) + self.log_sizes
 
 
 @dataclass(frozen=True, eq=False)
