@@ -1,6 +1,6 @@
 """The annotation suites, with the default method at its default settings.
 
-python benchmarks/annotation.py [SUITE ...] --data DIR [--seeds 3] [--peers-python PATH]
+python benchmarks/annotation.py SUITE ... --data DIR [--seeds 3] [--peers-python PATH]
 """
 
 import argparse
@@ -12,43 +12,24 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+import anndata
 import further_tasks
+import label_scores
 import numpy as np
 import pandas as pd
 import suite
-from sklearn.metrics import roc_auc_score
+from label_scores import predict
+from sklearn.linear_model import LogisticRegression
 
 import denota
-from denota.annotation import metrics
+from denota.cells.arithmetic import log_scaled
 
 read = cache(suite.load)
 
 
 def fit(task, reference, seed):
+    """`task` names the reference, so that an ablation can keep its model."""
     return denota.Annotator(seed=seed).fit(reference, "cell_type")
-
-
-def predict(model, query, **options):
-    """The model's table, with the truth added afterwards and only for types that the model knows."""
-    table = model.predict(suite.unlabelled(query), **options)
-    truth = query.obs["cell_type"].to_numpy(str)
-    return table.assign(truth=truth, known=np.isin(truth, model.types_), right=truth == table["best_guess"].astype(str))
-
-
-def scores(table):
-    table = table[table["known"]]
-    confusion = metrics.confusion(table["truth"], table["best_guess"])
-    ok = table[table["status"] == "ok"]
-    bins = np.array_split(np.argsort(table["confidence"].to_numpy(), kind="stable"), 10)
-    gaps = (table["confidence"] - table["right"]).to_numpy(float)
-    return {
-        "accuracy": metrics.accuracy(confusion),
-        "macro_f1": metrics.macro_f1(confusion),
-        "calibration_error": np.mean([abs(gaps[rows].mean()) for rows in bins]) if len(table) >= 500 else np.nan,
-        "unknown": table["status"].isin(["novel", "low_counts"]).mean(),
-        "ok": len(ok) / len(table),
-        "error_when_ok": 1 - ok["right"].mean(),
-    }
 
 
 def run_pairs(data, pairs, seed, cut=True):
@@ -62,27 +43,16 @@ def run_pairs(data, pairs, seed, cut=True):
             reference, query = suite.shared_genes(reference, query)
         started = time.perf_counter()
         table = predict(fit((task, cut), reference, seed), query)
-        yield {"task": task, **scores(table), "seconds": time.perf_counter() - started}
+        seconds = time.perf_counter() - started
+        yield {"task": task, **label_scores.of_known(table), "seconds": seconds}
 
 
-def transfer(data, seed):
-    return run_pairs(data, suite.tasks(data)["transfer"], seed)
-
-
-def saved_model(data, seed):
-    return run_pairs(data, suite.tasks(data)["transfer"], seed, cut=False)
-
-
-def further(data, seed):
-    return run_pairs(data, further_tasks.DEVELOPMENT, seed)
-
-
-def broad(data, seed):
-    return run_pairs(data, further_tasks.BROAD, seed)
-
-
-def sealed(data, seed):
-    return run_pairs(data, further_tasks.SEALED, seed)
+def run_withheld(data, pairs, seed):
+    for first, second in pairs:
+        reference, query = suite.shared_genes(read(data, first), read(data, second))
+        for name in label_scores.types_to_withhold(reference, query):
+            model = fit((first, second, name), label_scores.without(reference, name), seed)
+            yield {"task": f"{first} → {second}", **label_scores.of_withheld(predict(model, query), name)}
 
 
 def paper(data, seed):
@@ -93,70 +63,71 @@ def paper(data, seed):
             predict(fit((name, fold), adata[~test].copy(), seed), adata[test].copy())
             for fold, test in enumerate(tested)
         ]
-        yield {"task": name, **scores(pd.concat(tables).astype({"best_guess": str}).assign(known=True))}
+        yield {"task": name, **label_scores.of_known(pd.concat(tables).assign(known=True))}
 
 
-def novelty(data, seed, tasks=None, sizes=None):
-    for first, second, types in tasks or suite.tasks(data)["novelty"]:
-        reference, query = suite.shared_genes(read(data, first), read(data, second))
-        for withheld in types:
-            task = f"{first} → {second} without {withheld}"
-            model = fit(task, reference[reference.obs["cell_type"] != withheld].copy(), seed)
-            table = predict(model, query if sizes is None else draw(query, [[withheld], model.types_], sizes, seed))
-            new, known = table[table["truth"] == withheld], table[table["known"]]
-            yield {
-                "task": task,
-                "auroc": roc_auc_score([1] * len(new) + [0] * len(known), [*new["novelty"], *known["novelty"]]),
-                "withheld_unknown": (new["label"] == "Unknown").mean(),
-                "known_unknown": (known["label"] == "Unknown").mean(),
-                "withheld_cells": len(new),
-            }
+def samples(data, seed):
+    """Kang's cells, named from pbmc3k, however they are divided into samples or merged with another study's."""
+    rng, kang, zheng = np.random.default_rng(seed), read(data, "kang_2800"), read(data, "zheng_sorted")
+    model = fit("pbmc3k", read(data, "pbmc3k"), seed)
+    real = kang.obs["condition"].astype(str) + " " + kang.obs["batch"].astype(str)
+    for task, division in {
+        "one file": None,
+        "its 16 samples": real,
+        "40 at random": rng.integers(40, size=2800),
+    }.items():
+        table = predict(model, kang, division)
+        monocytes = (table["label"] == "CD16 Mono").groupby(kang.obs["condition"].to_numpy(str)).mean()
+        yield {"task": task, **label_scores.of_known(table), "cd16_fold": monocytes["stim"] / monocytes["ctrl"]}
+    merged = anndata.concat([zheng, kang[rng.choice(kang.n_obs, 300, replace=False)]], label="study")
+    few = (merged.obs["study"] == "1").to_numpy()
+    tables = {
+        "300 apart": predict(model, merged[few]),
+        "300 merged, as a sample": predict(model, merged, few)[few],
+        "300 merged, unmarked": predict(model, merged)[few],
+        "300 per cell": predict(model, merged[few], per_cell=True),
+    }
+    yield from ({"task": task, **label_scores.of_known(table)} for task, table in tables.items())
 
 
-def draw(query, groups, sizes, seed):
-    """So many cells of each group of types."""
-    rng = np.random.default_rng(seed)
-    rows = [rng.permutation(np.flatnonzero(query.obs["cell_type"].isin(types))) for types in groups]
-    return query[np.concatenate([own[:size] for own, size in zip(rows, sizes, strict=True)])].copy()
+def sorted_samples(data, seed):
+    """A query of one type only, from held-out cells: with that type in the reference, and without."""
+    for name in ("pbmc3k", "baron_human"):
+        adata = read(data, name)
+        reference, rest = adata[adata.obs["fold"] > 1].copy(), adata[adata.obs["fold"] <= 1]
+        whole, sizes = fit(name, reference, seed), rest.obs["cell_type"].value_counts()
+        for kind in sizes.index[sizes >= 60]:
+            query = rest[rest.obs["cell_type"] == kind]
+            known = label_scores.of_known(predict(whole, query))
+            new = predict(fit((name, kind), label_scores.without(reference, kind), seed), query)
+            row = {"named_if_known": known["named"], "ok_if_known": known["ok"]}
+            yield {"task": f"{name}: {kind}", **row, **label_scores.of_withheld(new, kind)}
 
 
-def mostly_novel(data, seed):
-    return novelty(data, seed, sizes=(200, 40))
+def fine_types(data, seed):
+    """Many close types, beside logistic regression."""
+    merfish, worm = read(data, "merfish_hypothalamus_fine"), read(data, "worm_neurons")
+    tested = np.random.default_rng(seed).random(merfish.n_obs) < 0.2
+    tasks = {
+        "200 simulated types": [further_tasks.sister_types(cells, seed) for cells in (6000, 2000)],
+        "worm_neurons": (worm[worm.obs["fold"] != seed].copy(), worm[worm.obs["fold"] == seed]),
+        "merfish_hypothalamus_fine": (merfish[~tested].copy(), merfish[tested]),
+    }
+    for task, (reference, query) in tasks.items():
+        table = predict(fit(task, reference, seed), query)
+        peer = LogisticRegression(max_iter=300).fit(log_scaled(reference.X, 1e4), reference.obs["cell_type"])
+        right = peer.predict(log_scaled(query.X, 1e4)) == table["truth"]
+        yield {"task": task, **label_scores.of_known(table), "logistic": right[table["known"]].mean()}
 
 
-def small_novel(data, seed):
-    return novelty(data, seed, sizes=(15, 85))
-
-
-def further_novelty(data, seed):
-    return novelty(data, seed, further_tasks.NOVELTY)
-
-
-def refinement(data, seed, draws=20):
-    """Recall with and without refinement, for each type as a whole query and as 1% of one."""
-    rng, rows = np.random.default_rng(seed), []
-    for first, second in suite.tasks(data)["transfer"]:
-        reference, query = suite.shared_genes(read(data, first), read(data, second))
-        if query.n_obs < 1200:
-            continue
-        model = fit((f"{first} → {second}", True), reference, seed)
-        query, alone = query[:, model.genes_].copy(), predict(model, query, per_cell=True)
-        for name in [name for name in model.types_ if (alone["truth"] == name).sum() >= 10]:
-            own, rest = np.flatnonzero(alone["truth"] == name), np.flatnonzero(alone["truth"] != name)
-            queries = [("one type only", rng.permutation(own)[:500], [])]
-            queries += [
-                ("1% of a query", rng.choice(own, 6, False), rng.choice(rest, 594, False)) for _ in range(draws)
-            ]
-            for task, chosen, others in queries:
-                refined = predict(model, query[[*chosen, *others]].copy())["right"].iloc[: len(chosen)]
-                rows += [(task, *pair) for pair in zip(refined, alone["right"].iloc[chosen], strict=True)]
-    return (
-        pd.DataFrame(rows, columns=["task", "refined", "per_cell"])
-        .groupby("task")
-        .mean()
-        .reset_index()
-        .to_dict("records")
-    )
+def tiny_types(data, seed):
+    """The cells of a type of which the reference has only three."""
+    for name, kind in further_tasks.TINY:
+        adata = read(data, name)
+        reference, query = adata[adata.obs["fold"] > 1], adata[adata.obs["fold"] <= 1]
+        surplus = np.random.default_rng(seed).permutation(reference.obs_names[reference.obs["cell_type"] == kind])[3:]
+        table = predict(fit((name, kind), reference[~reference.obs_names.isin(surplus)].copy(), seed), query)
+        yield {"task": f"{name}: {kind}", **label_scores.of_known(table[table["truth"] == kind])}
 
 
 def audit(data, seed):
@@ -173,31 +144,41 @@ def peer_transfer(data, python, peer):
     results = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1])
     for (first, second), result in zip(suite.tasks(data)["transfer"], results, strict=True):
         truth = read(data, second).obs["cell_type"]
-        known = truth.isin(read(data, first).obs["cell_type"]).to_numpy()
-        confusion = metrics.confusion(truth[known], np.array(result["called"])[known])
-        row = {"accuracy": metrics.accuracy(confusion), "macro_f1": metrics.macro_f1(confusion)}
-        yield {"task": f"{first} → {second}", **row, "seconds": result["seconds"]}
+        right = (truth == result["called"])[truth.isin(read(data, first).obs["cell_type"])]
+        yield {"task": f"{first} → {second}", "accuracy": right.mean(), "seconds": result["seconds"]}
+
+
+def means(rows):
+    """By task, then over tasks."""
+    table = pd.DataFrame(rows).groupby("task", sort=False).mean()
+    table.loc["mean"] = table.mean()
+    return table
 
 
 def show(title, rows):
-    table = pd.DataFrame(rows).groupby("task", sort=False).mean()
-    table.loc["mean"] = table.mean()
-    print(f"\n{title}\n{table.round(3).to_string()}", flush=True)
+    print(f"\n{title}\n{means(rows).round(3).to_string()}", flush=True)
 
 
 SUITES = {
-    function.__name__.replace("_", "-"): function
-    for function in (
-        *(transfer, saved_model, paper, refinement, audit, further, broad),
-        *(novelty, further_novelty, mostly_novel, small_novel, sealed),
-    )
+    "wide": lambda data, seed: run_pairs(data, suite.tasks(data)["wide"], seed),
+    "wide-withheld": lambda data, seed: run_withheld(data, suite.tasks(data)["wide"], seed),
+    "transfer": lambda data, seed: run_pairs(data, suite.tasks(data)["transfer"], seed),
+    "transfer-withheld": lambda data, seed: run_withheld(data, suite.tasks(data)["transfer"], seed),
+    "saved-model": lambda data, seed: run_pairs(data, suite.tasks(data)["transfer"], seed, cut=False),
+    "further": lambda data, seed: run_pairs(data, further_tasks.DEVELOPMENT, seed),
+    "broad": lambda data, seed: run_pairs(data, further_tasks.BROAD, seed),
+    "stress": lambda data, seed: run_pairs(data, further_tasks.STRESS, seed),
+    "paper": paper,
+    "samples": samples,
+    "sorted": sorted_samples,
+    "fine-types": fine_types,
+    "tiny-types": tiny_types,
+    "audit": audit,
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all but the last if none"
-    )
+    parser.add_argument("suites", nargs="+", metavar="SUITE", choices=SUITES, help=f"any of {', '.join(SUITES)}")
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--peers-python", help="the Python that has CellTypist and actinn-jax")
@@ -205,7 +186,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", denota.DenotaWarning)
     import_module("torch")  # as for the peers, imports are not timed
-    for name in arguments.suites or list(SUITES)[:-1]:
+    for name in arguments.suites:
         show(name, [row for seed in range(arguments.seeds) for row in SUITES[name](arguments.data, seed)])
     for peer in arguments.peers if arguments.peers_python else ():
         show(f"transfer: {peer}", peer_transfer(arguments.data, arguments.peers_python, peer))

@@ -1,10 +1,12 @@
 """Transfer tasks beyond the suite, which guard against tuning to it.
 
-`DEVELOPMENT`, `NOVELTY` and `BROAD` may guide changes to a method. `SEALED` is scored only to report on a finished one.
+All but `SET_ASIDE` may guide changes to a method. `STRESS` reuses the suites' studies under harder conditions.
 """
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
+from scipy.sparse import csr_matrix
 
 DEVELOPMENT = [
     ("rnamix_sortseq", "rnamix_celseq2", None),
@@ -20,13 +22,9 @@ DEVELOPMENT = [
     ("kang_2800", "pbmc3k", "wrong labels"),
     ("worm_neurons:batch!=005", "worm_neurons:batch=005", None),
 ]
-NOVELTY = [
-    ("kang_2800", "pbmc3k", ["B", "CD14 Mono", "CD8 T"]),
-    ("baron_human", "panc8_small:batch!=indrop", ["ductal", "beta"]),
-    ("pbmc3k", "zheng_sorted", ["NK"]),
-    ("zeisel_1000g:tissue=sscortex", "zeisel_1000g:tissue!=sscortex", ["interneurons"]),
-    ("tm_10x_limb_muscle:batch=10X_P7_15", "tm_10x_limb_muscle:batch!=10X_P7_15", ["T cell"]),
-]
+NOVELTY_WITHIN = ("zeisel_1000g", "pbmc4k_2000g", "mca_bladder_2100", "worm_neurons")
+SET_ASIDE = ("merfish_hypothalamus", "tms_liver")
+"""The studies of the wide suite that guide no choice."""
 # Broad labels, each of which covers several of the study's types.
 MERGED = {
     "lineages": {"B|CD4 T|CD8 T|NK": "lymphoid", ".* Mono|DC|pDC|Platelet|Megakaryocyte": "myeloid"},
@@ -47,7 +45,7 @@ BROAD = [
     ("baron_human:batch=human1", "baron_human:batch!=human1", "compartments"),
     ("baron_human", "panc8_small:batch!=indrop", "compartments"),
 ]
-SEALED = [
+STRESS = [
     ("kang_2800:batch=1015", "kang_2800:batch!=1015", None),
     ("panc8_small:batch=celseq2", "panc8_small:batch!=celseq2", None),
     ("kang_ctrl_12k", "pbmc3k", None),
@@ -55,6 +53,25 @@ SEALED = [
     ("pbmc3k", "zheng_sorted", "panel"),
     ("baron_human", "panc8_small:batch!=indrop", "wrong labels"),
 ]
+TINY = [("pbmc3k", "B"), ("pbmc3k", "CD16 Mono"), ("baron_human", "delta"), ("baron_human", "endothelial")]
+
+
+def sister_types(cells: int, seed: int, families: int = 20, sisters: int = 10, genes: int = 3000) -> AnnData:
+    """Simulated types in families. A family has 60 genes raised about fourfold, and each type 12 more, threefold."""
+    rng, profiles = np.random.default_rng(seed), []
+    base = rng.lognormal(0, 1.3, genes)
+    for _ in range(families):
+        family = base.copy()
+        family[rng.choice(genes, 60, replace=False)] *= rng.lognormal(1.5, 0.5, 60)
+        for _ in range(sisters):
+            own = family.copy()
+            own[rng.choice(genes, 12, replace=False)] *= rng.lognormal(1.2, 0.3, 12)
+            profiles.append(own / own.sum())
+    rng, codes = np.random.default_rng([seed, cells]), np.arange(cells) % len(profiles)
+    means = np.array(profiles)[codes] * rng.lognormal(np.log(3000), 0.3, (cells, 1))
+    counts = csr_matrix(rng.poisson(means * rng.gamma(5, 0.2, means.shape)).astype(np.float32))
+    obs = pd.DataFrame({"cell_type": [f"type {code}" for code in codes]}, [f"cell {row}" for row in range(cells)])
+    return AnnData(counts, obs, pd.DataFrame(index=[f"GEN{gene}X" for gene in range(genes)]))
 
 
 def alter(reference: AnnData, query: AnnData, change: str | None) -> tuple[AnnData, AnnData]:

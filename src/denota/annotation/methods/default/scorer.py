@@ -12,7 +12,14 @@ from denota.annotation.methods.default.held_out import replay
 from denota.annotation.methods.default.networks.missing_genes import Imputation, measured_genes
 from denota.annotation.methods.default.networks.power_transform import roots_of
 from denota.annotation.methods.default.query.adaptation import Adaptation, adapt, without_factors
-from denota.annotation.methods.default.query.novelty import ATYPICAL, NOVEL, STANDS_OUT, CellNovelty
+from denota.annotation.methods.default.query.novelty import (
+    ATYPICAL,
+    CELL_STANDS_OUT,
+    NOVEL,
+    CellNovelty,
+    novelty_of,
+    reliability_of,
+)
 from denota.cells.arithmetic import cell_totals, detected, group_means
 from denota.cells.matrix import spans
 from denota.model.file import Arrays
@@ -38,6 +45,8 @@ class EnsembleScorer:
     cell_novelty: CellNovelty
     fewest_genes: np.ndarray
     """For each sample, the least that a cell must have detected."""
+    reliability: np.ndarray
+    """How far misfit to each type shows a new one."""
     adaptation: Adaptation | None = None
     replay: Replay | None = None
 
@@ -50,7 +59,7 @@ class EnsembleScorer:
         counts, samples = block.counts, self.samples_of(block)
         chunks = [self._score(counts[rows], samples[rows]) for rows in spans(counts.shape[0], CHUNK_ROWS)]
         probabilities, embedding, odds = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
-        novelty = (1 + np.tanh(odds / 2)) / 2
+        novelty = novelty_of(odds, self.reliability[probabilities.argmax(axis=1)])
         shallow = self.too_shallow(counts, samples)
         return Scores(probabilities, embedding, novelty, novelty > NOVEL, shallow, atypical=novelty > ATYPICAL)
 
@@ -74,14 +83,15 @@ class EnsembleScorer:
             probabilities = mixture.probabilities(mixture(logits, cells))
         odds = self.cell_novelty(roots, counts @ self.cell_novelty.size_weights, probabilities.argmax(axis=1))
         if self.adaptation is not None:
-            odds = np.maximum(cells.kernel @ self.adaptation.novelty, odds - STANDS_OUT)
+            odds = np.maximum(cells.kernel @ self.adaptation.novelty, odds - CELL_STANDS_OUT)
         centre, axes = self.embedding
         return probabilities.astype(np.float32, copy=False), codes @ axes - centre @ axes, odds.astype(np.float32)
 
 
 def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runtime) -> EnsembleScorer:
     """Fit all that depends on the query."""
-    measured = _measured(arrays, query)
+    measured, rng, any_depth = _measured(arrays, query), np.random.default_rng(runtime.seed), np.array([np.inf])
+    genes = measured.max(axis=0).sum()
     fewest_genes = arrays["fewest_genes"] * measured.mean(axis=1) * FEWEST_GENES_SHARE
     scorer = EnsembleScorer(
         Classifier.load(arrays, runtime.accelerator),
@@ -89,6 +99,7 @@ def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runt
         (arrays["embedding.centre"], arrays["embedding.axes"]),
         CellNovelty.of(arrays, measured.max(axis=0)),
         fewest_genes.clip(1, FEWEST_GENES_CAP),
+        reliability_of(_accuracy(replay(arrays, any_depth, arrays["prior"], rng)), genes, arrays["type_cells"]),
     )
     if query.sample is None:
         return scorer
@@ -100,11 +111,12 @@ def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runt
     roots = scorer.imputation(roots_of(counts), samples)
     adaptation, probabilities = adapt(arrays, scorer.classifier, counts, roots, samples, measured)
 
-    depths = cell_totals(counts) if query.has_depth else np.array([np.inf])
-    held_out = replay(arrays, depths, probabilities.mean(axis=0), np.random.default_rng(runtime.seed))
+    depths = cell_totals(counts) if query.has_depth else any_depth
+    held_out = replay(arrays, depths, probabilities.mean(axis=0), rng)
     return replace(
         scorer,
         cell_novelty=CellNovelty.of(arrays, scorer.found, adaptation.shared_factors),
+        reliability=reliability_of(_accuracy(held_out), genes, arrays["type_cells"]),
         adaptation=adaptation,
         replay=held_out if held_out and _stands_for(held_out, adaptation, probabilities) else None,
     )
@@ -120,8 +132,14 @@ def _measured(arrays: Arrays, query: Query) -> np.ndarray:
     return np.array([measured_genes(own, arrays["type_means"], query.found) for own in totals])
 
 
+def _accuracy(held_out: Replay | None) -> float:
+    return 1.0 if held_out is None else float(np.average(held_out.truth == held_out.called, weights=held_out.weights))
+
+
 def _stands_for(held_out: Replay, adaptation: Adaptation, probabilities: np.ndarray) -> bool:
     """Whether the query is enough like the reference for the accuracy of held-out reference cells to hold."""
-    accuracy = np.average(held_out.truth == held_out.called, weights=held_out.weights)
-    shortfall = accuracy - probabilities.max(axis=1).mean()
-    return bool(adaptation.misfit.platform[0] <= SAME_PLATFORM and shortfall <= MOST_SHORTFALL)
+    shortfall = _accuracy(held_out) - probabilities.max(axis=1).mean()
+    return bool(
+        np.average(adaptation.misfit.platform, weights=adaptation.space.sizes) <= SAME_PLATFORM
+        and shortfall <= MOST_SHORTFALL
+    )

@@ -51,12 +51,13 @@ def fit_model(
         batches = None if batches is None else np.r_[batches[real], np.zeros_like(their_codes)]
 
     # Between the reference's own proportions and equal ones, so that rare types are learned and not overcalled.
-    prior = np.sqrt(np.bincount(reference.codes))
+    sizes = np.bincount(reference.codes)
+    prior = np.sqrt(np.maximum(sizes, np.bincount(codes)))
     prior /= prior.sum()
     weights = [draw_weights(codes, batches, prior, folds != number) for number in range(len(MEMBERS))]
     networks = train_networks(counts, codes, weights, steps, runtime)
 
-    arrays = {"prior": prior.astype(np.float32), **_summarise(counts, codes, rng)}
+    arrays = {"prior": prior.astype(np.float32), "type_cells": sizes, **_summarise(counts, codes, rng)}
     shown = stratified(codes, max(FACTOR_CELLS, CELLS_PER_TYPE * types // 2), rng)
     roots = roots_of(counts[shown])
     arrays |= fit_factors(roots) | describe_networks(networks, roots, codes[shown], runtime.accelerator)

@@ -76,13 +76,7 @@ def adapt(
         profiles,
         prior,
     )
-    closeness, logs = closeness_of(space.centres, space.sizes), mixture.factors.logs
-    misfit, shared = measure_misfit(
-        pooled,
-        pooled.mean(softmax(logits)),
-        Profiles.load(arrays, pooled.size_weights),
-        logs - logs[samples].mean(axis=0),
-        closeness,
-    )
+    closeness, levels = closeness_of(space.centres, space.sizes), Profiles.load(arrays, pooled.size_weights)
+    misfit, shared = measure_misfit(pooled, pooled.mean(softmax(logits)), levels, closeness)
     adaptation = Adaptation(space, batches, mixture, misfit, neighbourhood_odds(misfit, closeness), shared)
     return adaptation, mixture.probabilities(logits)

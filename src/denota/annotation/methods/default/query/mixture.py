@@ -29,8 +29,10 @@ OUTLIERS = 0.05
 """The share of cells that lie, or have neighbours, unlike their type. It bounds what either can hold against a call."""
 RAREST = 0.02
 """Added to each proportion, which keeps a rare type within reach of its cells."""
-OVERCOUNTING = 1.2
-"""Chosen for calibration on the development suites."""
+OVERCOUNTING = 1.15
+"""The log odds count some evidence several times over, so the temperature rises by up to this much."""
+STRAYS = 0.8
+"""A query's structure can make a doubtful call look sure. This times the square of the doubt goes to all types."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,8 @@ class Mixture:
     structure: Structure
     markers: np.ndarray
     """Each neighbourhood's score for each type's markers."""
+    doubt: float
+    """How far the classifier's mean confidence in the query falls short of 1."""
 
     def __call__(self, logits: np.ndarray, cells: Placed, trust: float = 1.0) -> np.ndarray:
         """Log odds (cells, types), from the classifier's `logits` for the cells without their gene factors."""
@@ -86,8 +90,9 @@ class Mixture:
         return logits + self.factors.shift * context
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        """From the log odds, which count the same evidence several times over as far as the query has a say."""
-        return softmax(logits / (1 + OVERCOUNTING * self.factors.shift))
+        """Calibrated, from the log odds."""
+        stray = STRAYS * self.factors.shift * self.doubt**2
+        return (1 - stray) * softmax(logits / (1 + OVERCOUNTING * self.factors.shift)) + stray / logits.shape[1]
 
 
 def fit_mixture(
@@ -105,8 +110,9 @@ def fit_mixture(
     for number in range(ROUNDS):
         factors = estimator.estimate(softmax(logits))
         alone = classify(factors)
+        doubt = 1 - float(softmax(alone).max(axis=1).mean())
         markers = pooled.marker_scores(profiles, factors.logs.mean(axis=0)) * (number > 0)
         for _ in range(UPDATES):
-            mixture = Mixture(factors, Structure.fit(cells, len(factors.logs), logits, prior), markers)
+            mixture = Mixture(factors, Structure.fit(cells, len(factors.logs), logits, prior), markers, doubt)
             logits = mixture(alone, cells, 1.0 if number == ROUNDS - 1 else EARLY)
     return mixture, logits

@@ -15,17 +15,28 @@ from denota.annotation.methods.default.networks.power_transform import POWER
 from denota.annotation.methods.default.query.neighbourhoods import FAINT, Pooled, in_units, size_weights
 from denota.model.file import Arrays
 
-NOVEL, ATYPICAL = 0.78, 0.42
+NOVEL, ATYPICAL = 0.68, 0.37
 """The probabilities above which a cell is `Unknown`, and no longer `ok`."""
 SMOOTHING = 5
 """The concentration of the kernel over which neighbourhoods' log odds are averaged, since each is noisy."""
 STANDS_OUT = 2.0
-"""A neighbourhood or a cell whose own log odds exceed those around it by more than this keeps the rest."""
+"""A neighbourhood whose own log odds exceed those around it by more than this keeps the rest."""
+CELL_STANDS_OUT = 3.0
+"""And so does a single cell, whose own are noisier."""
 BACKGROUND = 0.25
 """The quantile, over types or neighbourhoods, that shows a gene's level where it is no marker."""
 PLAINEST = 0.15
 """The quantile of a type's neighbourhoods that shows how much surplus is the platform's doing."""
-SURPLUS_GENES = 10
+SURPLUS_SHARE, SURPLUS_GENES = 0.033, (2, 10)
+"""The surplus is that of this share of the genes, within these bounds."""
+ERRORS_BELOW, ERRORS_ABOVE = 1.5, 0.5
+"""Standard errors of doubt. Picking the most excessive of a thousand genes calls for more than summing markers does."""
+USUAL_ODDS = -1.2
+"""Of cells of known types."""
+FEW_GENES = 20
+"""On this many genes, misfit counts half."""
+FEW_CELLS = 15
+"""The profile of a smaller type is itself in doubt."""
 CELL_MARKERS = 60
 """How many markers a single cell is judged on."""
 CELL_SLOPE, CELL_MIDPOINT = 10.0, 0.6
@@ -41,13 +52,13 @@ class Misfit(NamedTuple):
     """How far its most excessive genes exceed the state's, beyond the plainest neighbourhoods of that type."""
     unexplained: np.ndarray
     """The share of its own markers, among the query's cells, that the state does not account for."""
-    residual: np.ndarray
-    """The log of its mean squared departure, over all genes."""
     platform: np.ndarray
     """The mean size of the log gene factors that the query's types share."""
+    dominance: np.ndarray
+    """The chance that two of the query's cells are called the same type."""
 
 
-WEIGHTS, INTERCEPT = np.array([8.7, 2.8, 0.8, -0.65, -2.5]), -4.1
+WEIGHTS, INTERCEPT = np.array([8.4, 2.7, 2.9, -5.1, -1.2]), -1.4
 """Of `Misfit`'s measures, from `benchmarks/fit_novelty.py`."""
 
 
@@ -65,56 +76,77 @@ class Profiles(NamedTuple):
 
 
 def measure_misfit(
-    pooled: Pooled, membership: np.ndarray, profiles: Profiles, deviations: np.ndarray, closeness: np.ndarray
+    pooled: Pooled, membership: np.ndarray, profiles: Profiles, closeness: np.ndarray
 ) -> tuple[Misfit, np.ndarray]:
-    """The misfit of each neighbourhood, and the gene factors that it allows for.
+    """The misfit of each neighbourhood, and the gene factors that the study's types share.
 
-    `membership` is (neighbourhoods, types), and `deviations` are the samples' log gene factors about the study's.
+    `membership` is (neighbourhoods, types).
     """
-    log, called, levels = pooled.log, membership.argmax(axis=1), pooled.levels
-    types, states, state_types = profiles
-    # Only genes that all types have can show a batch effect beyond doubt. For the others it may be a new type.
+    log, called, types = pooled.log, membership.argmax(axis=1), profiles.of_types
+    # Only the genes that all types have can show a batch effect beyond doubt. In the others it may be a new type.
     breadth = _background(log(types)) / (log(types).max(axis=0) + 1e-3)
-    own_scale = np.exp(pooled.samples @ deviations * breadth) * pooled.coverage
-    shared = pooled.shared_factors(membership @ types * own_scale, called)
+    of_study, shared = pooled.shared_factors(membership @ types * pooled.coverage, called)
     factors, cautious = np.exp(shared), np.exp(shared * breadth)
-
-    observed, candidates = log(levels), log(states * factors)
-    distances = np.vecdot(candidates, candidates) - 2 * observed @ candidates.T
-    nearest = np.where(state_types == called[:, None], distances, np.inf).argmin(axis=1)
-    blend = membership @ types + membership.max(axis=1, keepdims=True) * (states[nearest] - types[called])
-    expected = blend.clip(min=0) * own_scale
-    adapted = log(expected * factors)
+    expected = _expected(pooled, membership, profiles, np.exp(of_study)) * pooled.coverage
 
     # Each measure gives sampling noise the benefit of the doubt.
-    error = np.sqrt(levels * pooled.molecule)
-    at_least, at_most = log((levels - 1.5 * error).clip(min=0)), log(levels + (error + pooled.molecule) / 2)
-    missing = _share_missing(at_most, log(expected * cautious), _background(log(types * cautious)))
+    at_least = log((pooled.levels - ERRORS_BELOW * pooled.error(pooled.levels)).clip(min=0))
+    doubt = pooled.error(np.maximum(pooled.levels, expected * cautious)) + pooled.molecule
+    at_most = log(pooled.levels + ERRORS_ABOVE * doubt)
+    missing = _share_missing(at_most, log(expected * cautious), _background(log(types * np.exp(of_study * breadth))))
+    surplus = _surplus(pooled, at_least - log(expected * factors), called, closeness)
+    unexplained = _share_unexplained(log(pooled.levels), at_least, log(expected * factors))
 
-    measured = pooled.size_weights > 0
-    count = int(np.clip(measured.sum() // 30, 2, SURPLUS_GENES))
-    surplus = np.sort(at_least - adapted, axis=1)[:, -count:].mean(axis=1)
-    smoothed = closeness @ surplus
-    for code in np.unique(called):
-        own = called == code
-        surplus[own] -= np.quantile(smoothed[own], PLAINEST, weights=pooled.sizes[own], method="inverted_cdf")
-
-    ambient = _background(observed)
-    rise = (observed - ambient).clip(min=0)
-    worth = np.square(np.square(rise))
-    unexplained = np.vecdot(worth, (at_least - np.maximum(adapted, ambient)).clip(min=0))
-    unexplained /= np.vecdot(worth, rise).clip(min=1e-6)
-
-    squares = np.square(observed - adapted) - np.square(error / (levels + pooled.floor))
-    residual = np.log(0.02 + np.abs(squares[:, measured].mean(axis=1)))
-    platform = np.full(len(called), np.abs(shared[measured]).mean())
-    return Misfit(missing, surplus, unexplained, residual, platform), factors
+    dominance = np.square(np.bincount(called, pooled.sizes) / pooled.sizes.sum()).sum()
+    platform = np.abs(shared[:, pooled.size_weights > 0]).mean(axis=1)
+    # A query of one type has no markers of its own, and its missing genes have partly passed for the platform.
+    missing, unexplained = missing * (1 + dominance), unexplained * (1 - dominance) ** 2
+    return Misfit(missing, surplus, unexplained, platform, np.full(len(called), dominance)), np.exp(of_study)
 
 
 def neighbourhood_odds(misfit: Misfit, closeness: np.ndarray) -> np.ndarray:
     """The log odds that each neighbourhood is of a new type."""
     own = WEIGHTS @ np.array(misfit) + INTERCEPT
     return np.maximum(closeness @ own, own - STANDS_OUT).astype(np.float32)
+
+
+def novelty_of(odds: np.ndarray, reliability: np.ndarray) -> np.ndarray:
+    """The probability of a new type, from log odds that count only as far as their `reliability`."""
+    return (1 + np.tanh((USUAL_ODDS + reliability * (odds - USUAL_ODDS)) / 2)) / 2
+
+
+def reliability_of(accuracy: float, genes: int, type_cells: np.ndarray) -> np.ndarray:
+    """How far misfit to each type shows a new one.
+
+    Where known types are hard to tell apart, by their `accuracy` or for want of genes, so is a new one.
+    """
+    return (accuracy**2 * genes / (genes + FEW_GENES) * (type_cells / FEW_CELLS).clip(max=1)).astype(np.float32)
+
+
+def _expected(pooled: Pooled, membership: np.ndarray, profiles: Profiles, factors: np.ndarray) -> np.ndarray:
+    """Each neighbourhood's blend of types, in which its main type has the state that it is most like."""
+    (types, states, state_types), called = profiles, membership.argmax(axis=1)
+    candidates = pooled.log(states * factors)
+    distances = np.vecdot(candidates, candidates) - 2 * pooled.log(pooled.levels) @ candidates.T
+    nearest = np.where(state_types == called[:, None], distances, np.inf).argmin(axis=1)
+    return (membership @ types + membership.max(axis=1, keepdims=True) * (states[nearest] - types[called])).clip(min=0)
+
+
+def _surplus(pooled: Pooled, excess: np.ndarray, called: np.ndarray, closeness: np.ndarray) -> np.ndarray:
+    count = int(np.clip(SURPLUS_SHARE * (pooled.size_weights > 0).sum(), *SURPLUS_GENES))
+    surplus = np.sort(excess, axis=1)[:, -count:].mean(axis=1)
+    smoothed = closeness @ surplus
+    for code in np.unique(called):
+        own = called == code
+        surplus[own] -= np.quantile(smoothed[own], PLAINEST, weights=pooled.sizes[own], method="inverted_cdf")
+    return surplus
+
+
+def _share_unexplained(observed: np.ndarray, at_least: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    ambient = _background(observed)
+    rise = (observed - ambient).clip(min=0)
+    worth, beyond = np.square(np.square(rise)), (at_least - np.maximum(expected, ambient)).clip(min=0)
+    return np.vecdot(worth, beyond) / np.vecdot(worth, rise).clip(min=1e-6)
 
 
 @dataclass(frozen=True, eq=False)
