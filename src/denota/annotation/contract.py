@@ -95,6 +95,8 @@ class Query:
     """False for normalised values, whose sums say nothing of how deeply a cell was sequenced."""
     n_samples: int = 1
     """How many samples the whole query has. `sample` may lack some of them."""
+    find: Callable[[list[str]], GeneMatch] | None = None
+    """Matches further genes of the reference to the columns of `Block.all_genes`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ def upgrade(arrays: Arrays) -> Arrays:
     # The profiles' likelihood gets no weight, so the model's calls for single cells stay as they were.
     kept |= {"profiles": arrays["type_means"], "depth": np.array(1.0)}
     kept["type_cells"] = arrays["cells"] * arrays["prior"] ** 2 / (arrays["prior"] ** 2).sum()
+    kept["silent_genes"] = np.zeros(0, np.uint8)
     if "held_out.codes" not in arrays:
         return kept
     values, genes, starts, truth, folds = (

@@ -13,7 +13,7 @@ from denota.annotation.methods.default.networks.power_transform import roots_of
 from denota.cells.arithmetic import cell_totals
 from denota.model.file import Arrays
 
-DEPTHS = np.array([20, 80, 320, 1280])
+DEPTHS = np.array([20, 50, 200, 800])
 """Held-out cells are called at these depths over the model's genes, and at their own."""
 
 

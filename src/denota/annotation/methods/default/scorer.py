@@ -1,6 +1,7 @@
 """The two phases of the default method's prediction."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -15,11 +16,13 @@ from denota.annotation.methods.default.query.adaptation import Adaptation, adapt
 from denota.annotation.methods.default.query.novelty import (
     ATYPICAL,
     CELL_STANDS_OUT,
+    FEWEST_TO_REFUSE,
     NOVEL,
     CellNovelty,
     novelty_of,
     reliability_of,
 )
+from denota.annotation.methods.default.query.silent_genes import ANOTHER_STATE, foreign_expression, silent_counts
 from denota.cells.arithmetic import cell_totals, detected, group_means
 from denota.cells.matrix import spans
 from denota.model.file import Arrays
@@ -45,8 +48,10 @@ class EnsembleScorer:
     cell_novelty: CellNovelty
     fewest_genes: np.ndarray
     """For each sample, the least that a cell must have detected."""
-    reliability: np.ndarray
-    """How far misfit to each type shows a new one."""
+    reliability: float
+    """How far misfit shows a new type."""
+    refuses: np.ndarray
+    """Whether each type is known well enough for cells that are unlike it to be novel."""
     adaptation: Adaptation | None = None
     replay: Replay | None = None
 
@@ -58,10 +63,12 @@ class EnsembleScorer:
     def __call__(self, block: Block) -> Scores:
         counts, samples = block.counts, self.samples_of(block)
         chunks = [self._score(counts[rows], samples[rows]) for rows in spans(counts.shape[0], CHUNK_ROWS)]
-        probabilities, embedding, odds = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
-        novelty = novelty_of(odds, self.reliability[probabilities.argmax(axis=1)])
+        probabilities, embedding, odds, foreign = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
+        novelty = novelty_of(odds, self.reliability).astype(np.float32)
         shallow = self.too_shallow(counts, samples)
-        return Scores(probabilities, embedding, novelty, novelty > NOVEL, shallow, atypical=novelty > ATYPICAL)
+        novel = (novelty > NOVEL) & self.refuses[probabilities.argmax(axis=1)]
+        atypical = (novelty > ATYPICAL) | (foreign > ANOTHER_STATE)
+        return Scores(probabilities.astype(np.float32, copy=False), embedding, novelty, novel, shallow, atypical)
 
     def samples_of(self, block: Block) -> np.ndarray:
         if block.samples is None or len(self.fewest_genes) == 1:
@@ -71,8 +78,8 @@ class EnsembleScorer:
     def too_shallow(self, counts: csr_matrix, samples: np.ndarray) -> np.ndarray:
         return cell_totals(detected(counts)) < self.fewest_genes[samples]
 
-    def _score(self, counts: csr_matrix, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The probabilities, the embedding, and the log odds of a new type."""
+    def _score(self, counts: csr_matrix, samples: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The probabilities, the embedding, the log odds of a new type, and the expression of silent genes."""
         roots, depths = self.imputation(roots_of(counts), samples), cell_totals(counts)
         if self.adaptation is None:
             logits, codes = self.classifier(roots, depths)
@@ -82,10 +89,12 @@ class EnsembleScorer:
             logits, codes = self.classifier(without_factors(roots, mixture.factors, cells.samples), depths)
             probabilities = mixture.probabilities(mixture(logits, cells))
         odds = self.cell_novelty(roots, counts @ self.cell_novelty.size_weights, probabilities.argmax(axis=1))
+        foreign = np.zeros(len(odds))
         if self.adaptation is not None:
+            foreign = cells.kernel @ self.adaptation.foreign
             odds = np.maximum(cells.kernel @ self.adaptation.novelty, odds - CELL_STANDS_OUT)
         centre, axes = self.embedding
-        return probabilities.astype(np.float32, copy=False), codes @ axes - centre @ axes, odds.astype(np.float32)
+        return probabilities, codes @ axes - centre @ axes, odds, foreign
 
 
 def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runtime) -> EnsembleScorer:
@@ -99,7 +108,8 @@ def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runt
         (arrays["embedding.centre"], arrays["embedding.axes"]),
         CellNovelty.of(arrays, measured.max(axis=0)),
         fewest_genes.clip(1, FEWEST_GENES_CAP),
-        reliability_of(_accuracy(replay(arrays, any_depth, arrays["prior"], rng)), genes, arrays["type_cells"]),
+        reliability_of(_accuracy(replay(arrays, any_depth, arrays["prior"], rng)), genes),
+        arrays["type_cells"] >= FEWEST_TO_REFUSE,
     )
     if query.sample is None:
         return scorer
@@ -109,14 +119,17 @@ def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runt
         return scorer
     counts, samples = query.sample.counts[deep], samples[deep]
     roots = scorer.imputation(roots_of(counts), samples)
-    adaptation, probabilities = adapt(arrays, scorer.classifier, counts, roots, samples, measured)
+    foreign = partial(
+        foreign_expression, silent_counts(arrays, query.sample, query.find)[deep], query.sample.totals[deep]
+    )
+    adaptation, probabilities = adapt(arrays, scorer.classifier, counts, roots, samples, measured, foreign)
 
     depths = cell_totals(counts) if query.has_depth else any_depth
     held_out = replay(arrays, depths, probabilities.mean(axis=0), rng)
     return replace(
         scorer,
         cell_novelty=CellNovelty.of(arrays, scorer.found, adaptation.shared_factors),
-        reliability=reliability_of(_accuracy(held_out), genes, arrays["type_cells"]),
+        reliability=reliability_of(_accuracy(held_out), genes),
         adaptation=adaptation,
         replay=held_out if held_out and _stands_for(held_out, adaptation, probabilities) else None,
     )
@@ -139,7 +152,5 @@ def _accuracy(held_out: Replay | None) -> float:
 def _stands_for(held_out: Replay, adaptation: Adaptation, probabilities: np.ndarray) -> bool:
     """Whether the query is enough like the reference for the accuracy of held-out reference cells to hold."""
     shortfall = _accuracy(held_out) - probabilities.max(axis=1).mean()
-    return bool(
-        np.average(adaptation.misfit.platform, weights=adaptation.space.sizes) <= SAME_PLATFORM
-        and shortfall <= MOST_SHORTFALL
-    )
+    platform = np.average(adaptation.misfit.platform, weights=adaptation.space.sizes)
+    return bool(platform <= SAME_PLATFORM and shortfall <= MOST_SHORTFALL)

@@ -16,6 +16,7 @@ from denota.annotation.methods.default.networks.missing_genes import fit_factors
 from denota.annotation.methods.default.networks.power_transform import roots_of
 from denota.annotation.methods.default.networks.training import MEMBERS, describe_networks, train_networks
 from denota.annotation.methods.default.profiles import divide_into_states, shrunken_profiles, simulate_stand_ins
+from denota.annotation.methods.default.query.silent_genes import find_silent_genes
 from denota.annotation.sampling import FEWEST_TO_HOLD_OUT, assign_folds, draw_weights, stratified
 from denota.cells.arithmetic import cell_totals, detected, group_means, scaled
 from denota.cells.matrix import stack
@@ -38,7 +39,7 @@ def fit_model(
     rng, types = np.random.default_rng(runtime.seed), len(reference.types)
     rows = stratified(reference.codes, max(max_cells, CELLS_PER_TYPE * types), rng)
     codes, batches = reference.codes[rows], None if reference.batches is None else reference.batches[rows]
-    chosen, counts = _read(reference, rows, genes or int(np.clip(GENES_PER_TYPE * types, *GENES)), rng)
+    chosen, counts, silent = _read(reference, rows, genes or int(np.clip(GENES_PER_TYPE * types, *GENES)), rng)
     folds = assign_folds(codes, batches, len(MEMBERS), rng)
 
     # The mean of a few cells is nearly one cell, and networks can learn a few by heart. So they never see them.
@@ -57,7 +58,7 @@ def fit_model(
     weights = [draw_weights(codes, batches, prior, folds != number) for number in range(len(MEMBERS))]
     networks = train_networks(counts, codes, weights, steps, runtime)
 
-    arrays = {"prior": prior.astype(np.float32), "type_cells": sizes, **_summarise(counts, codes, rng)}
+    arrays = {"prior": prior.astype(np.float32), "type_cells": sizes, **silent, **_summarise(counts, codes, rng)}
     shown = stratified(codes, max(FACTOR_CELLS, CELLS_PER_TYPE * types // 2), rng)
     roots = roots_of(counts[shown])
     arrays |= fit_factors(roots) | describe_networks(networks, roots, codes[shown], runtime.accelerator)
@@ -73,17 +74,20 @@ def fit_model(
 
 def _read(
     reference: Reference, rows: np.ndarray, limit: int, rng: np.random.Generator
-) -> tuple[np.ndarray, csr_matrix]:
-    """The chosen genes, best first, and the cells at `rows` over them. Only those that rank genes are held in full."""
+) -> tuple[np.ndarray, csr_matrix, Arrays]:
+    """The chosen genes, best first; the cells at `rows` over them; and the silent genes. Few cells are held in full."""
     ranking = rows[stratified(reference.codes[rows], RANKING_CELLS, rng)]
     counts = reference.counts(ranking)
     genes = rank_genes(counts, reference.codes[ranking], len(reference.types), limit)
     if len(genes) < 2:
         raise DenotaError(f"Fewer than two genes differ between the types of {reference.cells.name}.")
+    means = group_means(scaled(counts), reference.codes[ranking], len(reference.types))
+    large = np.bincount(reference.codes) >= FEWEST_TO_HOLD_OUT
+    silent = find_silent_genes(means[large], reference.match.table["gene"].to_numpy(str), genes)
     if len(ranking) == len(rows):
-        return genes, counts[:, genes]
+        return genes, counts[:, genes], silent
     blocks = reference.cells.subset(rows).blocks()
-    return genes, stack([reference.match.project(block)[:, genes] for _, block in blocks])
+    return genes, stack([reference.match.project(block)[:, genes] for _, block in blocks]), silent
 
 
 def _summarise(counts: csr_matrix, codes: np.ndarray, rng: np.random.Generator) -> Arrays:

@@ -1,5 +1,6 @@
 """All that the first phase of prediction learns from a sample of cells, and how it bears on any one cell."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from denota.annotation.methods.default.query.neighbourhoods import Pooled
 from denota.annotation.methods.default.query.novelty import (
     Misfit,
     Profiles,
+    beyond_plainest,
     closeness_of,
     measure_misfit,
     neighbourhood_odds,
@@ -35,6 +37,8 @@ class Adaptation:
     """The log odds that each neighbourhood is of a new type."""
     shared_factors: np.ndarray
     """The gene factors that the query's types have in common."""
+    foreign: np.ndarray
+    """How much more of the reference's silent genes each neighbourhood has than the plainest of its type."""
 
     def place(self, roots: np.ndarray, samples: np.ndarray) -> Placed:
         positions = self.space.locate(roots)
@@ -55,8 +59,12 @@ def adapt(
     roots: np.ndarray,
     samples: np.ndarray,
     measured: np.ndarray,
+    foreign: Callable[[np.ndarray], np.ndarray],
 ) -> tuple[Adaptation, np.ndarray]:
-    """The adaptation, with the probabilities of the cells that it was fitted to. `measured` is (samples, genes)."""
+    """The adaptation, with the probabilities of the cells that it was fitted to.
+
+    `measured` is (samples, genes). `foreign` gives the expression of silent genes in groups of the cells.
+    """
     profiles, prior, depths = arrays["type_means"], arrays["prior"], cell_totals(counts)
     space = QuerySpace.fit(roots)
     positions = space.locate(roots)
@@ -77,6 +85,8 @@ def adapt(
         prior,
     )
     closeness, levels = closeness_of(space.centres, space.sizes), Profiles.load(arrays, pooled.size_weights)
-    misfit, shared = measure_misfit(pooled, pooled.mean(softmax(logits)), levels, closeness)
-    adaptation = Adaptation(space, batches, mixture, misfit, neighbourhood_odds(misfit, closeness), shared)
+    membership = pooled.mean(softmax(logits))
+    misfit, shared = measure_misfit(pooled, membership, levels, closeness)
+    state = beyond_plainest(foreign(groups), membership.argmax(axis=1), pooled.sizes, closeness)
+    adaptation = Adaptation(space, batches, mixture, misfit, neighbourhood_odds(misfit, closeness), shared, state)
     return adaptation, mixture.probabilities(logits)

@@ -15,7 +15,7 @@ from denota.annotation.methods.default.networks.power_transform import POWER
 from denota.annotation.methods.default.query.neighbourhoods import FAINT, Pooled, in_units, size_weights
 from denota.model.file import Arrays
 
-NOVEL, ATYPICAL = 0.68, 0.37
+NOVEL, ATYPICAL = 0.65, 0.41
 """The probabilities above which a cell is `Unknown`, and no longer `ok`."""
 SMOOTHING = 5
 """The concentration of the kernel over which neighbourhoods' log odds are averaged, since each is noisy."""
@@ -35,8 +35,8 @@ USUAL_ODDS = -1.2
 """Of cells of known types."""
 FEW_GENES = 20
 """On this many genes, misfit counts half."""
-FEW_CELLS = 15
-"""The profile of a smaller type is itself in doubt."""
+FEWEST_TO_REFUSE = 5
+"""The profile of a smaller type is itself in doubt, so cells that are unlike it are atypical and never novel."""
 CELL_MARKERS = 60
 """How many markers a single cell is judged on."""
 CELL_SLOPE, CELL_MIDPOINT = 10.0, 0.6
@@ -58,7 +58,7 @@ class Misfit(NamedTuple):
     """The chance that two of the query's cells are called the same type."""
 
 
-WEIGHTS, INTERCEPT = np.array([8.4, 2.7, 2.9, -5.1, -1.2]), -1.4
+WEIGHTS, INTERCEPT = np.array([8.2, 2.7, 3.5, -5.1, -1.1]), -1.4
 """Of `Misfit`'s measures, from `benchmarks/fit_novelty.py`."""
 
 
@@ -110,17 +110,14 @@ def neighbourhood_odds(misfit: Misfit, closeness: np.ndarray) -> np.ndarray:
     return np.maximum(closeness @ own, own - STANDS_OUT).astype(np.float32)
 
 
-def novelty_of(odds: np.ndarray, reliability: np.ndarray) -> np.ndarray:
+def novelty_of(odds: np.ndarray, reliability: float) -> np.ndarray:
     """The probability of a new type, from log odds that count only as far as their `reliability`."""
     return (1 + np.tanh((USUAL_ODDS + reliability * (odds - USUAL_ODDS)) / 2)) / 2
 
 
-def reliability_of(accuracy: float, genes: int, type_cells: np.ndarray) -> np.ndarray:
-    """How far misfit to each type shows a new one.
-
-    Where known types are hard to tell apart, by their `accuracy` or for want of genes, so is a new one.
-    """
-    return (accuracy**2 * genes / (genes + FEW_GENES) * (type_cells / FEW_CELLS).clip(max=1)).astype(np.float32)
+def reliability_of(accuracy: float, genes: int) -> float:
+    """Where known types are hard to tell apart, by their `accuracy` or for want of genes, so is a new one."""
+    return accuracy**2 * genes / (genes + FEW_GENES)
 
 
 def _expected(pooled: Pooled, membership: np.ndarray, profiles: Profiles, factors: np.ndarray) -> np.ndarray:
@@ -134,12 +131,16 @@ def _expected(pooled: Pooled, membership: np.ndarray, profiles: Profiles, factor
 
 def _surplus(pooled: Pooled, excess: np.ndarray, called: np.ndarray, closeness: np.ndarray) -> np.ndarray:
     count = int(np.clip(SURPLUS_SHARE * (pooled.size_weights > 0).sum(), *SURPLUS_GENES))
-    surplus = np.sort(excess, axis=1)[:, -count:].mean(axis=1)
-    smoothed = closeness @ surplus
+    return beyond_plainest(np.sort(excess, axis=1)[:, -count:].mean(axis=1), called, pooled.sizes, closeness)
+
+
+def beyond_plainest(values: np.ndarray, called: np.ndarray, sizes: np.ndarray, closeness: np.ndarray) -> np.ndarray:
+    """Neighbourhoods' `values`, less what even the plainest of those called the same type have."""
+    smoothed, beyond = closeness @ values, values.copy()
     for code in np.unique(called):
         own = called == code
-        surplus[own] -= np.quantile(smoothed[own], PLAINEST, weights=pooled.sizes[own], method="inverted_cdf")
-    return surplus
+        beyond[own] -= np.quantile(smoothed[own], PLAINEST, weights=sizes[own], method="inverted_cdf")
+    return beyond
 
 
 def _share_unexplained(observed: np.ndarray, at_least: np.ndarray, expected: np.ndarray) -> np.ndarray:
