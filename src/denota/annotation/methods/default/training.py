@@ -58,7 +58,12 @@ def fit_model(
     weights = [draw_weights(codes, batches, prior, folds != number) for number in range(len(MEMBERS))]
     networks = train_networks(counts, codes, weights, steps, runtime)
 
-    arrays = {"prior": prior.astype(np.float32), "type_cells": sizes, **silent, **_summarise(counts, codes, rng)}
+    arrays: Arrays = {
+        "prior": prior.astype(np.float32),
+        "type_cells": sizes,
+        **silent,
+        **_summarise(counts, codes, rng),
+    }
     shown = stratified(codes, max(FACTOR_CELLS, CELLS_PER_TYPE * types // 2), rng)
     roots = roots_of(counts[shown])
     arrays |= fit_factors(roots) | describe_networks(networks, roots, codes[shown], runtime.accelerator)

@@ -102,7 +102,7 @@ class Pooled:
         study = median_over_types(self.sizes, np.zeros(expected.shape[1], np.float32))
         # Samples that share their neighbourhoods do not differ, and need no factors of their own.
         apart = self.samples * (self.samples > MAJORITY)
-        used = np.flatnonzero(apart.any(axis=0)) if apart.shape[1] > 1 else []
+        used = np.flatnonzero(apart.max(axis=0) * (apart.shape[1] > 1))
         own = [median_over_types(self.sizes * apart[:, sample], study) - study for sample in used]
         return study, study + apart[:, used] @ np.reshape(own, (len(used), len(study))).astype(np.float32)
 

@@ -26,7 +26,7 @@ ANOTHER_STATE = 0.6
 
 def find_silent_genes(type_means: np.ndarray, names: np.ndarray, chosen: np.ndarray) -> Arrays:
     """The names of the silent genes, from each type's mean share of every gene. The model's `chosen` are left out."""
-    silent = (type_means < SILENT).all(axis=0) & (len(type_means) > 0)
+    silent = type_means.max(axis=0) < SILENT if len(type_means) else np.zeros(len(names), bool)
     silent[chosen] = False
     return {"silent_genes": np.frombuffer("\n".join(names[silent]).encode(), np.uint8)}
 
