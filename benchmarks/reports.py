@@ -8,9 +8,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from anndata.io import read_elem, write_elem
 from large import whole_process, write_large
 from scipy.sparse import csr_matrix
 from suite import load
@@ -21,7 +23,7 @@ from denota.analysis.layouts import umap
 from denota.analysis.neighbours import nearest
 from denota.io.reading import open_cells
 
-RUNS = 3
+RUNS = 2
 # A reference, a query with finer types than the reference's classes, its samples, and a type to plant a state in.
 MAPS = [
     ("pbmc3k", "kang_2800", ["condition"], "CD4 T"),
@@ -40,10 +42,18 @@ CLASSES = {
 
 
 def speed(data: Path, scratch: Path) -> None:
-    """The best of a few runs on 20,000 resampled cells, as one sample."""
-    for reference, query in [("pbmc3k", "kang_2800"), ("worm_neurons", "worm_neurons")]:
+    """The best of a few runs on 20,000 resampled cells."""
+    for reference, query, samples in [
+        ("pbmc3k", "kang_2800", 1),
+        ("pbmc3k", "kang_2800", 16),
+        ("worm_neurons", "worm_neurons", 1),
+    ]:
         denota.Annotator().fit(load(data, reference), "cell_type").save(model := scratch / f"{reference}.denota")
         write_large(load(data, query), 20_000, cells := scratch / "cells.h5ad")
+        if samples > 1:
+            with h5py.File(cells, "r+") as file:
+                obs, sample = read_elem(file["obs"]), np.arange(20_000) * samples // 20_000
+                write_elem(file, "obs", obs.assign(sample=pd.Categorical(sample), condition=sample % 2))
         command = [
             sys.executable,
             "-m",
@@ -59,7 +69,9 @@ def speed(data: Path, scratch: Path) -> None:
         without, with_report = (
             min(whole_process(*command, *flags).seconds for _ in range(RUNS)) for flags in (["--no-report"], [])
         )
-        print(f"{query}: {without:.1f} s, and {with_report:.1f} s with the report: {with_report / without:.2f} times")
+        print(
+            f"{query}, {samples} sample(s): {without:.1f} s, and {with_report:.1f} s with the report: {with_report / without:.2f} times"
+        )
 
 
 def with_a_state(query: AnnData, within: str) -> np.ndarray:

@@ -83,7 +83,7 @@ def _table(cells: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
 
 
 def _caption(annotation: Annotation, cells: pd.DataFrame, layout: str) -> str:
-    aligned = " Samples are aligned, so a state that differs only between them is hidden." * ("sample" in cells)
+    aligned = " Samples are aligned, so a state that differs only between them may be hidden." * ("sample" in cells)
     return drawn_cells(len(cells), len(annotation.cells), layout) + aligned
 
 

@@ -11,12 +11,13 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from denota.report.charts.marks import draw_marks
 from denota.report.maps.colouring import FAINT, Colouring, Key, Panel, colour, is_measurement, shades
+from denota.report.maps.dots import draw_dots, drawing_order
 from denota.report.plot import as_svg
 from denota.report.style import INCHES_A_LETTER, RC, shortened, shown
 
@@ -70,11 +71,8 @@ class CellMap:
 
     def _draw_panel(self, axes: Axes, colourings: Sequence[Colouring]) -> list[list[list[float]]]:
         """The cells in the first of `colourings`, and the marks of each. Gives the points that those belong to."""
-        first, places = colourings[0], self._places(colourings[0].panel)
-        order = np.argsort(np.array(first.layers)[first.codes], kind="stable")
-        area = np.clip(110 / len(places) ** 0.5, 1.8, 5) ** 2
-        fills = to_rgba_array(first.colours)[first.codes[order]]
-        axes.scatter(places[order, 0], places[order, 1], area, fills, linewidths=0, clip_on=False, gid="dots")
+        places = self._places(colourings[0].panel)
+        draw_dots(axes, places, colourings[0])
         axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[])
         anchored = []
         for view, colouring in enumerate(colourings):
@@ -139,7 +137,8 @@ class CellMap:
                 for one in colourings
             ]
             places = self._places(colourings[0].panel).round(4).tolist()
-            scripted.append({"places": places, "views": views, "anchors": anchors})
+            drawn = drawing_order(colourings[0]).tolist()
+            scripted.append({"places": places, "drawn": drawn, "views": views, "anchors": anchors})
         axes_columns = [axis for panel in self.panels for axis in (panel.x, panel.y)]
         facts = self.cells.drop(columns=axes_columns).iloc[self._shuffle]
         data: dict[str, Any] = {"panels": scripted, "facts": [_fact(*column) for column in facts.items()]}

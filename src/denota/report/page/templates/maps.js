@@ -6,20 +6,19 @@ const WHOLE = { left: 0, bottom: 0, size: 1 };
 const hover = document.querySelector("#hover");
 
 class Panel {
-  constructor(map, element, { places, views, anchors }) {
+  constructor(map, element, { places, drawn, views, anchors }) {
     Object.assign(this, { map, element, places, views, anchors, viewName: "0", view: views[0], window: WHOLE });
     this.canvas = element.querySelector(".canvas");
     this.menu = element.querySelector("select");
     this.side = this.canvas.querySelector("svg").viewBox.baseVal.width;
-    const drawn = [...element.querySelectorAll(".dots use, .dots > path")];
     this.dots = [];
-    this.order().forEach((cell, at) => (this.dots[cell] = drawn[at]));
+    element.querySelectorAll(".dots use").forEach((dot, at) => (this.dots[drawn[at]] = dot));
     if (this.menu) this.menu.onchange = () => this.show(this.menu.value);
     this.listen();
     this.showMarks();
   }
 
-  // The cells from the lowest to the topmost, as they were first drawn.
+  // The cells from the lowest to the topmost.
   order() {
     const { codes, layers } = this.view;
     const height = (cell) => layers[codes[cell]] + (this.map.selected?.[cell] ? 100 : 0);
