@@ -69,9 +69,8 @@ def speed(data: Path, scratch: Path) -> None:
         without, with_report = (
             min(whole_process(*command, *flags).seconds for _ in range(RUNS)) for flags in (["--no-report"], [])
         )
-        print(
-            f"{query}, {samples} sample(s): {without:.1f} s, and {with_report:.1f} s with the report: {with_report / without:.2f} times"
-        )
+        times = f"{without:.1f} s, and {with_report:.1f} s with the report"
+        print(f"{query}, {samples} sample(s): {times}: {with_report / without:.2f} times")
 
 
 def with_a_state(query: AnnData, within: str) -> np.ndarray:

@@ -42,7 +42,7 @@ def drawing_order(colouring: Colouring) -> np.ndarray:
 
 
 def draw_dots(axes: Axes, places: np.ndarray, colouring: Colouring) -> None:
-    order, diameter = drawing_order(colouring), np.clip(110 / len(places) ** 0.5, 1.8, 5)
+    order, diameter = drawing_order(colouring), np.clip(110 / len(places) ** 0.5, 1.8, 3)
     dots = Dots([Path.circle(radius=0.5)], [diameter**2], offsets=places[order], offset_transform=axes.transData)
     dots.set(facecolor=to_rgba_array(colouring.colours)[colouring.codes[order]], gid="dots")
     axes.add_collection(dots, autolim=False)
