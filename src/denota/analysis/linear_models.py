@@ -114,7 +114,10 @@ def two_sided(t: np.ndarray, freedom: float) -> np.ndarray:
 def adjusted(p_values: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's adjustment, over the p-values that are not NaN."""
     order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
-    scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
+    scaled = p_values[order]  # changed in place, as there can be millions
+    scaled *= len(order)
+    scaled /= np.arange(1, len(order) + 1)
+    np.minimum.accumulate(scaled[::-1], out=scaled[::-1])
     result = np.full(len(p_values), np.nan)
-    result[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    result[order] = scaled
     return result

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import false_discovery_control
 
 import denota
-from denota.analysis.linear_models import Design
+from denota.analysis.linear_models import Design, adjusted
 from denota.analysis.pseudobulk import differential_expression
 
 SCRIPT = Path(__file__).parents[3] / "benchmarks/peers/contrast_limma.R"
@@ -48,6 +49,11 @@ def test_folds_and_p_values_are_those_that_limma_gave(formula):
     found = differential_expression(generated_counts().to_numpy(), DESIGNS[formula])
     assert_allclose(found.log2_fold, expected["limma_fold"], atol=0.005)
     assert_allclose(np.log(found.p), np.log(expected["limma_p"]), rtol=0.02, atol=0.02)
+
+
+def test_adjusted_p_values_are_scipys_and_leave_out_missing_ones():
+    p_values = np.random.default_rng(0).random(50) ** 3
+    assert_allclose(adjusted(np.insert(p_values, 7, np.nan)), np.insert(false_discovery_control(p_values), 7, np.nan))
 
 
 @pytest.fixture

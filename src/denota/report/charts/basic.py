@@ -212,6 +212,8 @@ class Scatter:
     """A shape and a colour for each category."""
     against_zero: bool = False
     """Whether the line is y = 0 over a logarithmic x, and not y = x."""
+    line: bool = True
+    """False where x and y are different things, so that y = x means nothing."""
 
     def draw(self, figure: Figure) -> None:
         figure.set_size_inches(3.3 * len(self.panels), 3.0 if self.kinds is None else 3.3)
@@ -227,7 +229,7 @@ class Scatter:
                 axes.xaxis.set_major_formatter("{x:,.0f}")
                 axes.minorticks_off()
                 axes.axhline(0, color="black", linewidth=0.6)
-            else:
+            elif self.line:
                 axes.axline((0, 0), slope=1, color="black", linewidth=0.6)
             axes.set(xlabel=x, ylabel=y)
         if self.kinds is not None:
