@@ -12,13 +12,11 @@ from denota.analysis.layouts import LAYOUTS, check_layout, lay_out, sample_keepi
 from denota.errors import DenotaError, listing
 from denota.report import denoising
 from denota.report.charts import Bars, DotPlot, Heatmap, Lines, Scatter
-from denota.report.maps import CellMap, Panel, drawn_cells
+from denota.report.maps import MAP_CELLS, CellMap, Panel, drawn_cells
 from denota.report.page import Page, Table, counted
 from denota.report.plot import Plot
 from denota.report.style import MOST_GROUPS, PALETTE, colours_of, in_order
 
-MAP_CELLS = 2000
-"""Fewer than on other maps, as there are two layouts to compute."""
 MOST_MAPS = 6
 MOST_POINTS = 5000
 DOT_PLOT_GENES = 60
@@ -134,7 +132,7 @@ def gene_pair(comparison: Comparison, first: str, second: str, name: str = "") -
         f"{after:.2f} as denoised. Denoising raises correlations, also between genes that only share a cell type."
     )
     points = table.sample(min(len(table), MOST_POINTS), random_state=0)
-    return Plot(name, f"{y} against {x}", caption + _on_flags(x, y), table, Scatter(points, panels))
+    return Plot(name, f"{y} against {x}", caption + _on_flags(x, y), table, Scatter(points, panels, line=False))
 
 
 def cluster_overlap(comparison: Comparison) -> Plot:
@@ -189,10 +187,12 @@ def effects(comparison: Comparison, grouping: str | None = None) -> Plot:
     x, y = "Log2 fold change, observed", "Log2 fold change, denoised"
     kinds = points["status"].cat.rename_categories(["Kept", "Lost", "Only after denoising"]).array.copy()
     if not points.get("denoised_supported", pd.Series(True)).all():
-        kinds = kinds.add_categories(doubtful := "Denoised values not supported")
+        kinds = kinds.add_categories(doubtful := "Not supported")
         kinds[~points["denoised_supported"].to_numpy()] = doubtful
     chart = Scatter(points.rename(columns={"effect_before": x, "effect_after": y}), [(x, y)], kinds)
     caption = f"A point for each {_kind(comparison)} of each group. Below the line, denoising has weakened the marker."
+    if "Not supported" in kinds.categories:
+        caption += " Not supported: held-out molecules do not confirm the gene's denoised values."
     if len(points) < len(markers):
         caption += f" A random {len(points):,} of {len(markers):,} are drawn."
     return Plot("effects", "Markers before and after", caption, markers, chart)

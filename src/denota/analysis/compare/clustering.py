@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 from scipy.stats import mode
 
-from denota.analysis.compare.components import DEPTH, Components, find_components, most_dispersed, variable_genes
+from denota.analysis.compare.components import DEPTH, Components, Moments, find_components, variable_genes
 from denota.analysis.compare.denoised import Denoised
 from denota.analysis.graph import leiden, merged, neighbour_graph
 from denota.analysis.layouts import lay_out
@@ -91,18 +91,15 @@ class Spaces:
 
     @classmethod
     def find(cls, analysed: AnalysedCells, denoised: Denoised, settings: ClusteringSettings, seed: int) -> Self:
-        before, depths = scaled(analysed.counts, DEPTH), cell_totals(analysed.counts)
         # The same genes for both, so that the values alone differ. A denoised gene's dispersion is partly the model's.
-        genes = variable_genes(before)
+        genes, depths = variable_genes(analysed.counts), cell_totals(analysed.counts)
         kept = np.concatenate([genes, analysed.chosen])
-        before = before[:, kept]
-        after, (sums, squares) = np.empty(before.shape, np.float32), np.zeros((2, len(analysed.genes)))
+        before = scaled(analysed.counts[:, kept], DEPTH, depths)
+        after, moments = np.empty(before.shape, np.float32), Moments.empty(len(analysed.genes))
         for rows, values in denoised.blocks(analysed.rows, analysed.genes):
             after[rows] = values[:, kept]
-            sums += values.sum(axis=0)
-            squares += np.einsum("ij,ij->j", values, values)
-        means = sums / len(after)
-        dispersed = most_dispersed(means, np.sqrt(np.maximum(squares / len(after) - means**2, 0)))
+            moments.add(values)
+        dispersed = moments.variable_genes()
         components = {
             name: find_components(values[:, : len(genes)], genes, depths, settings.components, seed)
             for name, values in {"original": before, "denoised": after}.items()

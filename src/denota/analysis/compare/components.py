@@ -1,32 +1,59 @@
 """Variable genes and principal components, by scanpy's recipe, in a form that can place further cells."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 from sklearn.decomposition import PCA
 
-from denota.cells.arithmetic import gene_moments
+from denota.cells.arithmetic import scaled
+from denota.cells.matrix import spans
 
 Values: TypeAlias = csr_matrix | np.ndarray
 """Cells by genes: sparse as observed, dense as denoised."""
 
 VARIABLE_GENES, MEAN_BINS = 2000, 20
+BLOCK_CELLS = 1024
 DEPTH = 10_000
 """The total of a normalised cell."""
 
 
-def variable_genes(normalised: csr_matrix) -> np.ndarray:
-    return most_dispersed(*gene_moments(normalised))
+@dataclass(eq=False)
+class Moments:
+    """Of each gene, over the blocks of normalised cells that were added."""
+
+    cells: int
+    sums: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def empty(cls, genes: int) -> Self:
+        return cls(0, np.zeros(genes), np.zeros(genes))
+
+    def add(self, values: Values) -> None:
+        self.cells += values.shape[0]
+        self.sums += np.ravel(values.sum(axis=0))
+        self.squares += np.ravel((values.power(2) if isinstance(values, csr_matrix) else np.square(values)).sum(axis=0))
+
+    def variable_genes(self) -> np.ndarray:
+        means = self.sums / self.cells
+        return _most_dispersed(means, self.squares / self.cells - means**2)
 
 
-def most_dispersed(means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+def variable_genes(counts: csr_matrix) -> np.ndarray:
+    moments = Moments.empty(counts.shape[1])
+    for rows in spans(counts.shape[0], BLOCK_CELLS):
+        moments.add(scaled(counts[rows], DEPTH))
+    return moments.variable_genes()
+
+
+def _most_dispersed(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """The positions of the genes that vary most for their mean: scanpy's default, which needs the matrix in memory."""
     if len(means) <= VARIABLE_GENES:
         return np.arange(len(means))
-    dispersions = pd.Series(np.log(np.where(spreads > 0, spreads**2, np.nan) / np.maximum(means, 1e-12)))
+    dispersions = pd.Series(np.log(np.where(variances > 0, variances, np.nan) / np.maximum(means, 1e-12)))
     bins = dispersions.groupby(pd.cut(np.log1p(means), MEAN_BINS, labels=False))
     scores = ((dispersions - bins.transform("mean")) / bins.transform("std")).mask(bins.transform("size") == 1, 1)
     return np.sort(np.argsort(-scores.fillna(-np.inf).to_numpy(), kind="stable")[:VARIABLE_GENES])

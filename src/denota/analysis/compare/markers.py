@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from denota.analysis.compare.components import DEPTH, Values
+from denota.analysis.compare.components import BLOCK_CELLS, DEPTH, Values
 from denota.analysis.compare.results import SIGNIFICANT
 from denota.cells.arithmetic import detected, scaled
 from denota.cells.matrix import spans
@@ -19,7 +19,6 @@ PSEUDOCOUNT = 0.1
 EXCLUSIVE_PCT = 0.05
 STATUSES = ("kept", "lost", "denoised_only")
 LEADING_MARKERS = 5
-BLOCK_CELLS = 1024
 
 Blocks: TypeAlias = Iterable[tuple[range | slice, Values]]
 

@@ -95,11 +95,12 @@ def compare(
     labels, known = _known_types(cells, labels, None if design.are_whole_samples else groupby)
     for column in _distinct(color):
         cells.column(column, "color")
-    analysed = AnalysedCells.take(cells, _rows(cells, design, max_cells, seed), _chosen(cells, _distinct(genes)))
-    design = design.at(analysed.rows)
+    rows, chosen = _rows(cells, design, max_cells, seed), _chosen(cells, _distinct(genes))
 
+    # Training comes first, so that its cells and the analysed ones are never in memory together.
     afresh = method is not None or batch is not None
     denoised = find_denoised(called, key, method, afresh=afresh, runtime=Runtime(seed, device, progress))
+    analysed, design = AnalysedCells.take(cells, rows, chosen), design.at(rows)
     spaces = Spaces.find(analysed, denoised, settings, seed)
     clusters = find_clusters(spaces, settings, None if known is None else known.nunique(), seed)
     groupings = design.groupings(clusters)

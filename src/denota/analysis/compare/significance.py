@@ -149,9 +149,11 @@ def cross_fitted_test(
         scores, targets = _log_scores(counts[:, tested], depths), depth.remove_from(weights)
         for size in SPACES:
             stand_ins = depth.remove_from(axes[:, :size] @ (axes[:, :size].T @ targets))
-            stand_ins[:, stand_ins.var(axis=0) < LEAST_EXPLAINED * targets.var(axis=0)] = 0
-            z = np.maximum(_z_scores(scores, stand_ins, depth.strata), 0)
-            p_values[tested] = np.minimum(p_values[tested], len(SPACES) * special.chdtrc(size, z**2))
+            explained = np.flatnonzero(stand_ins.var(axis=0) >= LEAST_EXPLAINED * targets.var(axis=0))
+            z = _z_scores(scores, stand_ins[:, explained], depth.strata)
+            gene, column = np.nonzero(z > np.sqrt(special.chdtri(size, 1 / len(SPACES))))  # the others' p-value is 1
+            entries = np.flatnonzero(tested)[gene], explained[column]
+            p_values[entries] = np.minimum(p_values[entries], len(SPACES) * special.chdtrc(size, z[gene, column] ** 2))
         if given:
             leading = components.scores[rows, : max(1, rows.sum() // CELLS_A_COMPONENT)]
             p_values[np.ix_(tested, _share_explained(contrasts[rows], leading) >= WHOLLY_EXPLAINED)] = 0
