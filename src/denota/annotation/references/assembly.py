@@ -48,8 +48,9 @@ def assemble(
     cells = join_references([reference.cells for reference in references], codes, seed)
     labels = pd.Categorical.from_codes(np.concatenate(codes), pd.Index(types, dtype=object))
     samples = _numbered_on([reference.samples for reference in references])
-    batches = references[0].batches
-    if len(references) > 1:
+    # References are no batches of themselves: where one was held out, their authors' differences would pass for errors.
+    batches = None
+    if any(it.batches is not None for it in references):
         batches = _numbered_on([0 * it.samples if it.batches is None else it.batches for it in references])
 
     parent_labels = ParentLabels(cells, labels, samples, vocabulary.tree, seed)

@@ -122,11 +122,12 @@ def _by_expression(
     found, tree = Correspondence.of(sides[0], sides[1], transfer, seed), vocabulary.tree
     for first, second in found.groups(open_earlier, open_later):
         agreement, names = found.agreement(first, second), list(dict.fromkeys(types[label] for label in first))
-        if len(second) > 1:
-            namings |= dict.fromkeys(second, Naming(names[0], "merged", agreement))
-            for label in found.separable(second):
+        if len(second) > 1 and found.are_separable(second):
+            for label in second:
                 namings[label] = Naming(_free_name(label, later, vocabulary), "child", agreement)
                 tree.link(namings[label].type, names[0])
+        elif len(second) > 1:
+            namings |= dict.fromkeys(second, Naming(names[0], "merged", agreement))
         else:
             name = _free_name(second[0], later, vocabulary)
             cover = names[0] if len(names) == 1 else _cover(names, name, tree)

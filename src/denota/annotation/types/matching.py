@@ -23,8 +23,8 @@ NEARLY_ALL = 0.75
 """A type that gets too few cells back, being rare in the other reference, needs this share..."""
 NEAR = 1.25
 """...and a sister that does get them, within this many times the distance from its sisters to any other type."""
-SEPARABLE = 0.9
-"""The least recall and precision, among its sisters, of a subtype that is worth adding to an earlier type."""
+SEPARABLE = 0.8
+"""The least mean recall, among themselves, of subtypes that are worth adding to an earlier type."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,13 +72,12 @@ class Correspondence:
         forward, backward = self.later.loc[later, earlier], self.earlier.loc[earlier, later]
         return float(forward.sum(axis=1).mean() + backward.sum(axis=1).mean()) / 2
 
-    def separable(self, sisters: list[str]) -> list[str]:
-        """Those of the later reference's `sisters` that it can tell from the others."""
+    def are_separable(self, sisters: list[str]) -> bool:
+        """Whether the later reference can tell its `sisters` apart. If not, they would only leave cells ambiguous."""
         if self.confusion is None:
-            return sisters
+            return True
         counts = self.confusion.loc[sisters, sisters].to_numpy()
-        clear = np.diag(counts) >= SEPARABLE * np.maximum(counts.sum(axis=0), counts.sum(axis=1))
-        return [name for name, is_clear in zip(sisters, clear, strict=True) if is_clear]
+        return bool((np.diag(counts) / counts.sum(axis=1).clip(min=1)).mean() >= SEPARABLE)
 
 
 def _sample(cells: Cells, labels: pd.Categorical, seed: int) -> tuple[Cells, pd.Categorical]:
