@@ -29,8 +29,8 @@ Prior = Callable[[np.ndarray], Tensor]
 """Gives the means (cells, genes) of the training cells at a few positions, each at its own depth."""
 
 # Five numbers need few cells: this many for the residuals, and of those enough for this many dense values.
-TUNING_CELLS, TUNING_VALUES = 4000, 12_000_000
-TUNING_STEPS, TUNING_BATCH = 80, 8192
+TUNING_CELLS, TUNING_VALUES = 4000, 6_000_000
+TUNING_STEPS, TUNING_BATCH = 60, 8192
 
 
 class Trust(NamedTuple):

@@ -23,6 +23,10 @@ FULL_SAY = 3000.0
 HALF_SAY = 300.0
 # A gene's regression is finished when a further step promises less than this log-likelihood for each cell.
 TOLERANCE, MAX_STEPS = 5e-5, 25
+# Cells times genes: in the processor's cache at once, and in one thread's piece of work.
+TILE_VALUES, JOB_VALUES = 200_000, 2_500_000
+# A gene with fewer molecules is fitted against about this many cells, whose error is far below its own noise.
+FEW_MOLECULES, SKETCH_CELLS = 400.0, 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,19 +82,59 @@ def prior_variances(sums: GeneSums, variances: Tensor) -> Tensor:
 def fit_loadings(codes: Tensor, depths: Tensor, sums: GeneSums, prior: Tensor, start: Tensor) -> tuple[Tensor, Tensor]:
     """The most probable loadings (genes, dimensions), and each gene's mean of `exp(loadings @ code)` over molecules.
 
-    `codes` are whitened. Each gene takes gradient steps of its own length (Barzilai and Borwein's) until it is done.
+    `codes` are whitened.
     """
-    weighted = functional.pad(codes, (0, 1), value=1) * (depths / depths.sum())[:, None]
+    shares, rare = depths / depths.sum(), sums.molecules.flatten() < FEW_MOLECULES
+    loadings, means, tolerance = torch.empty_like(start), torch.empty_like(start[:, 0]), TOLERANCE * len(codes)
+
+    def regress(job: tuple[Tensor, tuple[Tensor, Tensor]]) -> None:
+        genes, cells = job
+        own = GeneSums(sums.codes[genes], sums.molecules[genes])
+        loadings[genes], means[genes] = _regress(*cells, own, prior[genes], start[genes], tolerance)
+
+    kinds = (((~rare).nonzero()[:, 0], (codes, shares)), (rare.nonzero()[:, 0], _sketch(codes, shares)))
+    # A job is whole regressions, so that no thread waits for another after each step.
+    jobs = [
+        (part, cells) for genes, cells in kinds for part in genes.split(JOB_VALUES // len(cells[0]) + 1) if len(part)
+    ]
+    side_by_side(regress, jobs)
+    return loadings, means
+
+
+def _sketch(codes: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+    """Fewer weighted cells with the same mean and covariance. Outlying cells, such as rare types, are all kept."""
+    if len(codes) <= 2 * SKETCH_CELLS:
+        return codes, shares
+    chances = shares * (codes.square().mean(1) + 1).square()
+    chances = (chances * (SKETCH_CELLS / chances.sum())).clamp(max=1)
+    # Systematic sampling along the first direction, which needs no random numbers and covers it evenly.
+    order = codes[:, 0].argsort(stable=True)
+    kept = order[chances[order].cumsum(0).floor().diff(prepend=chances.new_zeros(1)) > 0]
+    weights = shares[kept] / chances[kept]
+    weights /= weights.sum()
+    centred = codes[kept] - weights @ codes[kept]
+    return centred @ _covariance_power(centred, weights, -0.5) @ _covariance_power(codes, shares, 0.5), weights
+
+
+def _covariance_power(centred: Tensor, weights: Tensor, power: float) -> Tensor:
+    variances, axes = _eigh((centred.T * weights) @ centred)
+    return (axes * variances.clamp(min=1e-6) ** power) @ axes.T
+
+
+def _regress(
+    codes: Tensor, shares: Tensor, sums: GeneSums, prior: Tensor, start: Tensor, tolerance: float
+) -> tuple[Tensor, Tensor]:
+    """Each gene takes gradient steps of its own length (Barzilai and Borwein's) until it is done."""
+    weighted = functional.pad(codes, (0, 1), value=1) * shares[:, None]
     # In tiles of cells and genes that fit the processor's cache.
     tiles = list(zip(codes.split(1024), weighted.split(1024), strict=True))
-    tolerance = TOLERANCE * len(codes)
 
     def moments_of(loadings: Tensor) -> Tensor:
         binary = loadings / math.log(2)  # torch computes powers of 2 several times as fast as those of e
         return torch.stack([(binary @ code.T).clamp_(-43, 43).exp2_() @ weight for code, weight in tiles]).sum(0)
 
     def evaluate(genes: Tensor, loadings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        moments = torch.cat(side_by_side(moments_of, loadings.split(192)))
+        moments = torch.cat([moments_of(part) for part in loadings.split(TILE_VALUES // len(tiles[0][0]))])
         observed, molecules, mean = sums.codes[genes], sums.molecules[genes], moments[:, -1:]
         pull = loadings / prior[genes]
         objective = _dot(observed - pull / 2, loadings) - molecules * mean.log()
