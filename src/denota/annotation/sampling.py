@@ -4,6 +4,8 @@ import numpy as np
 
 FEWEST_TO_HOLD_OUT = 5
 """A smaller type stays whole in every network's training."""
+FEWEST_BATCHES = 3
+"""To hold out whole. Of two, a network would train on one alone, and its errors would say little of the model."""
 
 
 def stratified(codes: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:
@@ -28,7 +30,7 @@ def assign_folds(codes: np.ndarray, batches: np.ndarray | None, folds: int, rng:
     """
     sizes = np.bincount(codes)
     fold = (queue_places(codes, rng) + codes) % folds
-    if batches is not None:
+    if batches is not None and len(np.unique(batches)) >= FEWEST_BATCHES:
         by_batch = _spread(np.bincount(batches), folds)[batches]
         most_lost = np.max([np.bincount(codes[by_batch == number], minlength=len(sizes)) for number in range(folds)], 0)
         fold = np.where((sizes - most_lost >= np.maximum(3, sizes / 4))[codes], by_batch, fold)

@@ -58,7 +58,7 @@ class Misfit(NamedTuple):
     """The chance that two of the query's cells are called the same type."""
 
 
-WEIGHTS, INTERCEPT = np.array([8.2, 2.7, 3.5, -5.1, -1.1]), -1.4
+WEIGHTS, INTERCEPT = np.array([8.4, 2.7, 4.0, -4.4, -1.4]), -1.3
 """Of `Misfit`'s measures, from `benchmarks/fit_novelty.py`."""
 
 
@@ -97,10 +97,11 @@ def measure_misfit(
     surplus = _surplus(pooled, at_least - log(expected * factors), called, closeness)
     unexplained = _share_unexplained(log(pooled.levels), at_least, log(expected * factors))
 
-    dominance = np.square(np.bincount(called, pooled.sizes) / pooled.sizes.sum()).sum()
+    shares = np.bincount(called, pooled.sizes) / pooled.sizes.sum()
+    dominance = shares @ shares
     platform = np.abs(shared[:, pooled.size_weights > 0]).mean(axis=1)
-    # A query of one type has no markers of its own, and its missing genes have partly passed for the platform.
-    missing, unexplained = missing * (1 + dominance), unexplained * (1 - dominance) ** 2
+    # What a type that fills the query lacks has partly passed for the platform, and it has no markers of its own.
+    missing, unexplained = missing * (1 + shares[called] ** 2), unexplained * (1 - dominance) ** 2
     return Misfit(missing, surplus, unexplained, platform, np.full(len(called), dominance)), np.exp(of_study)
 
 
