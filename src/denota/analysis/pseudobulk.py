@@ -43,6 +43,9 @@ class GeneTest:
     """No less than `p`. Adjust this one."""
 
 
+NO_GENES = GeneTest(np.empty(0, int), *np.empty((5, 0)))
+
+
 def add_to_sums(sums: np.ndarray, counts: csr_matrix, bulks: np.ndarray) -> None:
     """Add each cell of `counts` to the row of `sums` that `bulks` gives for it."""
     starts = np.repeat(bulks.astype(np.intp) * sums.shape[1], np.diff(counts.indptr))
@@ -60,7 +63,7 @@ def differential_expression(sums: np.ndarray, design: Design) -> GeneTest:
     """Test each gene of `sums` (pseudobulks, genes) that has enough counts."""
     genes = np.flatnonzero(_are_expressed(sums, design.inside))
     if len(genes) < FEWEST_GENES:
-        return GeneTest(genes[:0], *np.empty((5, 0)))
+        return NO_GENES
     counts = sums[:, genes].astype(float)
     log2_millions = np.log2((library_sizes(counts) + 1) / 1e6)[:, None]
     values = np.log2(counts + 0.5) - log2_millions

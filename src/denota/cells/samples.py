@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.cells.cells import Cells
+from denota.cells.genes.coverage import with_missing_samples
 from denota.cells.genes.species import is_mouse
 from denota.cells.groups import as_groups
 from denota.cells.matrix import move_columns, stack
@@ -126,6 +127,7 @@ def concatenate(samples: dict[str, Cells], name: str) -> Cells:
     if "sample_in_file" in obs:
         line += " The files' own column of that name is now 'sample_in_file'."
     if partial:
+        var = with_missing_samples(var, list(samples), targets)
         line += f" {partial:,} genes are not in all of them, and are zero where they are missing."
     decisions = summarised((line for part in parts for line in part.decisions), [part.name for part in parts])
     joined = Cells(name, matrix, obs, var, least.scale, least.values, (*decisions, line), parts=tuple(given))

@@ -10,9 +10,10 @@ from anndata.utils import make_index_unique
 from denota.analysis.contrast.results import SIGNIFICANT
 from denota.analysis.contrast.study import Study
 from denota.analysis.linear_models import adjusted
-from denota.analysis.pseudobulk import FEWEST_CELLS, FEWEST_COUNTS, add_to_sums, differential_expression
+from denota.analysis.pseudobulk import FEWEST_CELLS, FEWEST_COUNTS, NO_GENES, add_to_sums, differential_expression
 from denota.annotation.prediction import UNKNOWN
 from denota.cells.cells import Cells
+from denota.cells.genes.coverage import GeneCoverage
 from denota.errors import listing
 from denota.progress import track
 
@@ -52,7 +53,7 @@ def _distinct(names: pd.Index) -> pd.Index:
 
 
 def gene_tables(
-    bulks: AnnData, units: np.ndarray, study: Study, sizes: pd.Series, has_p_values: bool
+    bulks: AnnData, units: np.ndarray, study: Study, coverage: GeneCoverage, sizes: pd.Series, has_p_values: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table of genes and that of types. `sizes` has the cells of each type."""
     parts, summaries, codes = [], [], bulks.obs["label"].cat.codes.to_numpy()
@@ -67,10 +68,7 @@ def gene_tables(
             note = f"a condition has no sample with {FEWEST_CELLS} of its cells"
         else:
             model = study.model(units[rows])
-            test = differential_expression(bulks.X[rows], model.design)
-            part = pd.DataFrame(vars(test)).rename(columns={"genes": "gene"}).assign(label=label)
-            if model.flaw or not has_p_values:
-                part[["t", "p", "p_cautious"]] = np.nan
+            part = _test_genes(bulks.X[rows], units[rows], study, coverage, has_p_values).assign(label=label)
             parts.append(part.iloc[np.lexsort([-part["log2_fold"].abs(), part["p"]])])
             summary |= {"paired": model.paired, "genes": len(part)}
             note = model.flaw if len(part) else "it has too few counts"
@@ -83,6 +81,27 @@ def gene_tables(
             types.shape[1] - 1, name, found["label"][side].value_counts().reindex(sizes.index, fill_value=0).array
         )
     return genes, types
+
+
+def _test_genes(
+    sums: np.ndarray, units: np.ndarray, study: Study, coverage: GeneCoverage, has_p_values: bool
+) -> pd.DataFrame:
+    """One type's genes, each tested among the pseudobulks that have measured it."""
+    measured, parts = coverage.measured[units], []
+    for rows in np.unique(measured.T, axis=0):
+        inside = study.inside[units[rows]]
+        if inside.all() or not inside.any():
+            continue
+        # Every gene that these samples share serves to normalise them, and to fit the trend of the variance.
+        shared = np.flatnonzero(measured[rows].all(axis=0)[coverage.set_of_gene])
+        own = (rows == measured.T).all(axis=1)[coverage.set_of_gene]
+        model = study.model(units[rows])
+        test = differential_expression(sums[rows][:, shared], model.design)
+        part = pd.DataFrame(vars(test)).assign(genes=shared[test.genes])
+        if model.flaw or not has_p_values:
+            part[["t", "p", "p_cautious"]] = np.nan
+        parts.append(part[own[part["genes"]]])
+    return pd.concat(parts or [pd.DataFrame(vars(NO_GENES))]).rename(columns={"genes": "gene"})
 
 
 def _joined(parts: list[pd.DataFrame], names: pd.Index) -> pd.DataFrame:
