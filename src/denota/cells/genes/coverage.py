@@ -53,4 +53,4 @@ class GeneCoverage:
     @property
     def partial_genes(self) -> int:
         """How many genes some group has not measured."""
-        return int((~self.measured.all(axis=0))[self.set_of_gene].sum())
+        return int((~self.measured[:, self.set_of_gene]).any(axis=0).sum())
