@@ -15,7 +15,7 @@ from denota.annotation.methods.default.networks.power_transform import POWER
 from denota.annotation.methods.default.query.neighbourhoods import FAINT, Pooled, in_units, size_weights
 from denota.model.file import Arrays
 
-NOVEL, ATYPICAL = 0.65, 0.41
+NOVEL, ATYPICAL = 0.67, 0.43
 """The probabilities above which a cell is `Unknown`, and no longer `ok`."""
 SMOOTHING = 5
 """The concentration of the kernel over which neighbourhoods' log odds are averaged, since each is noisy."""
