@@ -1,6 +1,7 @@
 """Both phases of prediction: a state from a sample of the study, then a pure function of each block."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from denota.annotation.prediction.study import Study
 from denota.annotation.sampling import stratified
 from denota.annotation.types.hierarchy import Hierarchy
 from denota.cells.arithmetic import cell_totals
-from denota.cells.genes.matching import GeneMatch
+from denota.cells.genes.matching import GeneMatch, match_genes
 from denota.cells.genomes import of_other_genome
 from denota.cells.mapping import map_blocks
 from denota.model.file import Arrays
@@ -164,7 +165,9 @@ def predict_study(model: Trained, study: Study, genes: StudyGenes, request: Requ
     side_by_side = abilities.side_by_side and runtime.accelerator is None
     prediction, replays, measured = None, [], np.zeros(len(model.genes), bool)
     for found, members in _passes(study, genes, pooled=sample is not None):
-        query = Query(found, sample, cells.values != "normalised", len(study.samples))
+        query = Query(
+            found, sample, cells.values != "normalised", len(study.samples), partial(match_genes, cells=cells)
+        )
         with own_threads(side_by_side):
             scorer = model.method.prepare(model.arrays, model.settings, query, runtime)
         measured |= scorer.found if isinstance(scorer, CalibratedScorer) else found

@@ -6,8 +6,8 @@ import pandas as pd
 from denota.annotation.contract import Replay
 from denota.errors import listing
 
-MOST_UNLIKE = 0.5
-"""A reference does not fit a query in which more than this share of the cells are novel or atypical."""
+MOST_NEW = 0.5
+"""A reference does not fit a query in which more than this share of cells are likelier than not of a new type."""
 FINER = "For better ones, train on a reference or on marker lists, or fetch a published model (denota models)."
 
 
@@ -20,7 +20,9 @@ def judge_fit(cells: pd.DataFrame, *, trusted: bool, first_look: bool) -> tuple[
     if not judged:
         return False, "No cell has enough counts of the model's genes to be judged."
     unlike = (counts["novel"] + counts["atypical"]) / judged
-    if first_look and unlike > MOST_UNLIKE:
+    new = (cells["status"] == "novel") | ((cells["status"] == "atypical") & (cells["novelty"] > 0.5))
+    misfit = new.sum() / judged > MOST_NEW
+    if first_look and misfit:
         return (
             False,
             f"The built-in model does not fit the query: {unlike:.0%} of the cells are unlike its types. {FINER}",
@@ -29,12 +31,12 @@ def judge_fit(cells: pd.DataFrame, *, trusted: bool, first_look: bool) -> tuple[
         return True, f"These labels are a first look from the built-in model. {FINER}"
     if cells["novelty"].isna().all():
         return None, ""
-    if unlike > MOST_UNLIKE:
+    if misfit:
         return False, (
             f"This reference does not fit the query: {unlike:.0%} of the cells are unlike its types. Do not use these "
             "labels. Choose a reference of the same tissue and species."
         )
-    return True, f"The reference fits the query: {1 - unlike:.0%} of the cells are like its types."
+    return True, f"The reference fits the query: {1 - counts['novel'] / judged:.0%} of the cells are of its types."
 
 
 def status_warnings(cells: pd.DataFrame) -> list[str]:

@@ -23,7 +23,7 @@ NEARLY_ALL = 0.75
 """A type that gets too few cells back, being rare in the other reference, needs this share..."""
 NEAR = 1.25
 """...and a sister that does get them, within this many times the distance from its sisters to any other type."""
-SEPARABLE = 0.8
+SEPARABLE = 0.85
 """The least mean recall, among themselves, of subtypes that are worth adding to an earlier type."""
 
 
