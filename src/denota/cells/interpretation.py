@@ -24,6 +24,10 @@ _CORRECTED = re.compile(r"(?i)(?<![a-z])sct|corrected|adjusted|soupx|decontx|cel
 _SAMPLE_RUNS, _RUN_LENGTH, _SAMPLE_VALUES = 24, 8, 150_000
 
 
+class NoCountsError(DenotaError):
+    """A data set has cells and genes, but not one count."""
+
+
 def decide(source: Source, options: ReadOptions, model_genes: Sequence[str] = (), like: Cells | None = None) -> Cells:
     """The `Cells` of a source, with a line for each decision. `like` was judged before, maybe on the same genes."""
     _check(source, options)
@@ -119,7 +123,8 @@ def _best_layer(source: Source, options: ReadOptions, like: Cells | None) -> tup
     if not usable:
         others = [name for name in source.layers if name not in _candidates(source, options) and "denoised" not in name]
         advice = f"Choose another with {options.spell('layer')}: {listing(others, 20)}" if others else "Give raw counts"
-        raise DenotaError(f"{source.name} has no usable matrix: {'; '.join(faults)}. {advice}.")
+        error = NoCountsError if len(faults) == 1 and not sample.count_nonzero() else DenotaError
+        raise error(f"{source.name} has no usable matrix: {'; '.join(faults)}. {advice}.")
     return max(usable, key=lambda choice: choice[0])[1:]
 
 

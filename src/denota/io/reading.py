@@ -1,8 +1,9 @@
 """Opening a data set of any format."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,7 +11,7 @@ from typing import Any, TypeAlias
 from anndata import AnnData
 
 from denota.cells.cells import Cells
-from denota.cells.interpretation import decide
+from denota.cells.interpretation import NoCountsError, decide
 from denota.cells.matrix import KeptMatrix
 from denota.cells.samples import concatenate
 from denota.cells.source import Source
@@ -52,15 +53,43 @@ def open_samples(
     options = options or ReadOptions()
     with find_inputs([Path(path).expanduser() for path in paths], options) as found:
         opened: dict[Input, Cells] = {}
+        failed: list[NoCountsError] = []
         earlier, room = None, KEPT_CELLS if len(found) > 1 else 0
         for one in found:
             source = _source(one, options)
             if len(source.obs) <= min(room, SMALL_SAMPLE):
                 source, room = _kept(source), room - len(source.obs)
-            opened[one] = earlier = decide(source, options, genes, earlier)
+            read_with = partial(decide, source, model_genes=genes, like=earlier)
+            opened[one] = earlier = _even_if_failed(read_with, options, failed, len(found))
         opened = without_repeats(opened)
     names = sample_names([Path(one.shown) for one in opened])
     return dict(zip(names, _translated(list(opened.values()), options, genes), strict=True))
+
+
+def open_named(
+    samples: Mapping[str, Data], options: ReadOptions | None = None, *, genes: Sequence[str] = ()
+) -> dict[str, Cells]:
+    """The `Cells` of each of a study's samples, which the user has named."""
+    failed: list[NoCountsError] = []
+    return {
+        name: _even_if_failed(partial(open_cells, data, genes=genes), options or ReadOptions(), failed, len(samples))
+        for name, data in samples.items()
+    }
+
+
+def _even_if_failed(
+    read_with: Callable[[ReadOptions], Cells], options: ReadOptions, failed: list[NoCountsError], n_samples: int
+) -> Cells:
+    """A run without counts joins `failed`. It stops the study only if all of its samples are such."""
+    try:
+        return read_with(options)
+    except NoCountsError as error:
+        failed.append(error)
+        if len(failed) == n_samples:
+            raise failed[0] from None
+    cells = read_with(replace(options, scale="counts", log_base=None))
+    line = f"{cells.name}: has not one count, so all of its barcodes are empty."
+    return replace(cells, options=options, decisions=(line,))
 
 
 def _source(one: Input, options: ReadOptions) -> Source:

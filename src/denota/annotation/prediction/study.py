@@ -10,7 +10,7 @@ import pandas as pd
 from denota.cells.cells import Cells
 from denota.cells.samples import Samples, concatenate, find_samples
 from denota.io.labels.reading import LabelSource, read_labels
-from denota.io.reading import Data, open_cells, open_samples
+from denota.io.reading import Data, open_cells, open_named, open_samples
 from denota.io.sheet import Sheet, join_sheet
 from denota.options import ReadOptions
 
@@ -69,7 +69,7 @@ def open_files(query: Queries, genes: Sequence[str], options: ReadOptions | None
     if isinstance(query, list | tuple) and not all(isinstance(data, str | PathLike) for data in query):
         query = {str(number): data for number, data in enumerate(query)}
     if isinstance(query, Mapping):
-        return {name: open_cells(data, options, genes=genes) for name, data in query.items()}
+        return open_named(query, options, genes=genes)
     if isinstance(query, str | PathLike | list | tuple):
         return open_samples([query] if isinstance(query, str | PathLike) else query, options, genes=genes)
     return {"query": open_cells(query, options, genes=genes)}

@@ -23,6 +23,7 @@ from denota.annotation.methods.default.query.novelty import (
     reliability_of,
 )
 from denota.annotation.methods.default.query.silent_genes import ANOTHER_STATE, foreign_expression, silent_counts
+from denota.annotation.methods.default.query.space import without_copies
 from denota.cells.arithmetic import cell_totals, detected, group_means
 from denota.cells.matrix import spans
 from denota.model.file import Arrays
@@ -114,8 +115,8 @@ def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runt
     if query.sample is None:
         return scorer
     samples = scorer.samples_of(query.sample)
-    deep = ~scorer.too_shallow(query.sample.counts, samples)
-    if deep.sum() < FEWEST_TO_ADAPT:
+    deep = without_copies(query.sample.counts, ~scorer.too_shallow(query.sample.counts, samples))
+    if len(deep) < FEWEST_TO_ADAPT:
         return scorer
     counts, samples = query.sample.counts[deep], samples[deep]
     roots = scorer.imputation(roots_of(counts), samples)

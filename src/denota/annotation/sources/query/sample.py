@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 from denota.annotation.contract import Block
 from denota.annotation.methods.default.arrays import unit_length
 from denota.annotation.methods.default.networks.power_transform import roots_of
-from denota.annotation.methods.default.query.space import QuerySpace
+from denota.annotation.methods.default.query.space import QuerySpace, without_copies
 from denota.annotation.sources.query.evidence import Evidence
 from denota.cells.arithmetic import cell_totals, detected, gene_moments, group_means, log_scaled
 
@@ -57,7 +57,10 @@ class QuerySample:
     @classmethod
     def of(cls, block: Block | None, n_samples: int) -> Self | None:
         """None if too few of the cells have counts."""
-        if block is None or block.all_genes is None or (usable := ~too_shallow(block)).sum() < FEWEST_CELLS:
+        if block is None or block.all_genes is None:
+            return None
+        usable = without_copies(block.all_genes, ~too_shallow(block))
+        if len(usable) < FEWEST_CELLS:
             return None
         placement = Placement.fit(counts := block.all_genes[usable])
         directions, space = placement(counts), placement.space

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from denota.annotation.methods.default.arrays import softmax, unit_length
 from denota.cells.arithmetic import group_means, principal_axes
@@ -55,6 +56,14 @@ class QuerySpace:
     def kernel(self, positions: np.ndarray) -> np.ndarray:
         """How much each cell belongs to each neighbourhood (cells, neighbourhoods). Each row adds up to 1."""
         return softmax(unit_length(positions) @ (CONCENTRATION * self.centres.T) + np.log(self.sizes))
+
+
+def without_copies(counts: csr_matrix, usable: np.ndarray) -> np.ndarray:
+    """The rows that are `usable`. Where most are copies, whose structure would be rounding error, one of each."""
+    rows = np.flatnonzero(usable)
+    fingerprints = counts @ np.random.default_rng(0).random(counts.shape[1])
+    firsts = np.unique(fingerprints[rows], return_index=True)[1]
+    return rows[np.sort(firsts)] if 2 * len(firsts) < len(rows) else rows
 
 
 def spherical_means(directions: np.ndarray, count: int) -> np.ndarray:
