@@ -84,6 +84,8 @@ class Outcome(NamedTuple):
     """The model's genes that the method took as measured."""
     foreign: np.ndarray
     """Whether each cell is of another genome than the one read."""
+    empty: np.ndarray
+    """Whether each barcode is an empty droplet."""
     decisions: list[str]
     warnings: list[str]
 
@@ -191,7 +193,7 @@ def predict_study(model: Trained, study: Study, genes: StudyGenes, request: Requ
             f"{(foreign & ~empty).sum():,} cells have most of their counts in another genome: they are novel."
         )
     prediction.status[empty] = STATUSES.index("low_counts")
-    return Outcome(prediction, replays[0], measured, foreign & ~empty, decisions, warnings)
+    return Outcome(prediction, replays[0], measured, foreign & ~empty, empty, decisions, warnings)
 
 
 def _draw(study: Study, usable: np.ndarray, seed: int) -> np.ndarray:

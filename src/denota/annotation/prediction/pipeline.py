@@ -27,9 +27,10 @@ def annotate(model: Trained, study: Study, *, per_cell: bool, markers: bool, cli
     """`predict`, and the summaries."""
     small = study.cells.n_cells * len(model.hierarchy.types) <= MOST_PROBABILITIES
     viewed, rng = _as_viewed(model, study), np.random.default_rng(model.runtime.seed)
-    result, genes = _predict(model, viewed, Request(per_cell, embedding=True, probabilities=small, client=client))
+    request = Request(per_cell, embedding=True, probabilities=small, client=client)
+    result, genes, empty = _predict(model, viewed, request)
     table = result.cells
-    result.warnings += accuracy.status_warnings(table)
+    result.warnings += accuracy.status_warnings(table[["status"]][~empty])
     if result.expected_accuracy is not None:
         result.warnings += accuracy.accuracy_warnings(result.expected_accuracy, table)
     if result.embedding is not None and table["novelty"].notna().any():
@@ -48,7 +49,7 @@ def annotate(model: Trained, study: Study, *, per_cell: bool, markers: bool, cli
         table["cluster_label"], result.clusters, lines = groups.vote(table, clusters)
         result.warnings += lines
     if study.groups is not None:
-        result.composition, lines = groups.composition(table, study.groups, result.levels)
+        result.composition, lines = groups.composition(table[~empty], study.groups[~empty], result.levels)
         result.warnings += lines
     result.metadata = [name for name in study.shown if name not in table]
     for name in result.metadata:
@@ -65,7 +66,8 @@ def _as_viewed(model: Trained, study: Study) -> Study:
     return replace(study, files=files, cells=replace(joined, obs=study.cells.obs, decisions=decisions))
 
 
-def _predict(model: Trained, study: Study, request: Request) -> tuple[Annotation, StudyGenes]:
+def _predict(model: Trained, study: Study, request: Request) -> tuple[Annotation, StudyGenes, np.ndarray]:
+    """The tables, where the genes are, and which barcodes are empty droplets."""
     types, abilities = model.hierarchy.types, model.method.abilities
     genes = StudyGenes.of(
         model.genes,
@@ -96,7 +98,7 @@ def _predict(model: Trained, study: Study, request: Request) -> tuple[Annotation
         result.decisions.append(
             "Expected accuracy is withheld: the reference's held-out cells cannot stand for this query."
         )
-    return result, genes
+    return result, genes, outcome.empty
 
 
 def _note_genes(result: Annotation, model: Trained, study: Study, genes: StudyGenes, measured: np.ndarray) -> None:
