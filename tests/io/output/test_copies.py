@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -69,3 +72,29 @@ def test_a_file_that_was_replaced_or_deleted_is_not_copied(files, tmp_path, repl
         files[0][::-1].copy().write_h5ad(path)
     with pytest.raises(DenotaError, match=r"given\.h5ad"):
         write_copy(cells, tmp_path / "copy.h5ad")
+
+
+FILL_THE_DISK = """
+import resource
+from pathlib import Path
+from denota import DenotaError
+from denota.io.output.anndata_copy import write_copy
+from denota.io.output.atomic import staging
+from denota.io.reading import open_cells
+
+cells = open_cells("in")
+for limit in range(4000, 60_000, 4000):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    try:
+        with staging(Path("out")) as stage:
+            write_copy(cells, stage / "copy.h5ad")
+    except DenotaError as error:
+        print(error)
+"""
+
+
+def test_a_disk_that_fills_at_any_point_of_a_copy_gives_one_message(files, tmp_path):
+    copied(files, tmp_path)
+    done = subprocess.run([sys.executable, "-W", "ignore", "-c", FILL_THE_DISK], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stdout.count(b"Cannot write to out")) == (0, 14), done.stderr
+    assert b"Traceback" not in done.stderr and not (tmp_path / "out").exists()

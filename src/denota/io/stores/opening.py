@@ -20,7 +20,7 @@ def open_store(path: Path, mode: Literal["r", "r+"] = "r") -> Iterator[Any]:
     if h5py.is_hdf5(path):
         # With a chunk cache, HDF5 would read a whole chunk for the sake of one row in it.
         try:
-            with h5py.File(path, mode, rdcc_nbytes=0) as file:
+            with h5py.File(path, rdcc_nbytes=0) if mode == "r" else _unbuffered(path) as file:
                 yield file
         except RuntimeError as error:
             # h5py reports a full disk this way, and names the cause only in its message.
@@ -35,6 +35,15 @@ def open_store(path: Path, mode: Literal["r", "r+"] = "r") -> Iterator[Any]:
     else:
         with zarr.storage.ZipStore(path, mode="r") as store:
             yield zarr.open_group(store, mode="r", path=zarr_in_zip(path), use_consolidated=False)
+
+
+def _unbuffered(path: Path) -> h5py.File:
+    """Open for writing. If the disk fills while HDF5 empties a buffer of a dataset that it is closing, it crashes."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_sieve_buf_size(0)
+    access.set_cache(0, 0, 0, 1.0)
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)  # as h5py does, for older readers
+    return h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDWR, access))
 
 
 def zarr_in_zip(path: Path) -> str | None:
