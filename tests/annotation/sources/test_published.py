@@ -78,3 +78,9 @@ def test_without_a_list_from_the_server_the_last_one_is_shown(server):
 def test_the_command_lists_and_fetches(server, cli):
     assert "--model Blood" in cli("models", "get", "Blood").out
     assert [line.split()[:3] for line in cli("models").out.splitlines()][1] == ["Blood", "on", "disk"]
+
+
+def test_a_missing_model_file_is_not_taken_for_a_published_name():
+    with pytest.raises(DenotaError, match=r"absent\.denota") as caught:
+        denota.load("absent.denota")
+    assert "models get" not in str(caught.value)

@@ -17,7 +17,7 @@ def read_saved(name: str | PathLike[str]) -> SavedModel:
 def model_path(name: str | PathLike[str]) -> Path:
     """The file that `name` means. A file of that name comes first. Nothing is fetched."""
     path = Path(name).expanduser()
-    if path.is_file() or len(path.parts) != 1:
+    if path.is_file() or len(path.parts) != 1 or path.suffix == ".denota":
         return path
     known = published.on_disk() | {general.NAME: general.PATH}
     if (found := published.find(path.name, list(known))) is None:

@@ -3,9 +3,9 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -140,17 +140,17 @@ class _Matcher:
 
     @cached_property
     def wanted(self) -> np.ndarray:
-        return _each(bare, self.genes)
+        return _bare(tuple(self.genes))
 
     @cached_property
     def offered(self) -> np.ndarray:
-        return _each(bare, self.names)
+        return _bare(tuple(self.names)).copy()  # dates are mended in place
 
     @cached_property
     def others(self) -> dict[str, np.ndarray]:
         """The data's other names for its genes. Those are of no use once the genes go by their orthologs."""
         columns = {} if self.translated else name_columns(self.cells.var, self.cells.gene_column)
-        return {column: _each(bare, names) for column, names in columns.items()}
+        return {column: _bare(tuple(names)) for column, names in columns.items()}
 
     @cached_property
     def evident(self) -> tuple[str | None, str | None]:
@@ -165,6 +165,8 @@ class _Matcher:
 
     def species_warning(self) -> str | None:
         """What to say if the two sides are of different species, and no table gave their orthologs."""
+        if (self.how == "name").all():
+            return None
         model, data = self.species
         if model == data or {model, data} <= set(SPECIES) or self.translated:
             return None
@@ -247,7 +249,13 @@ class _Matcher:
         return GeneMatch(self.target, table, tuple(f"{self.cells.name}: {line}" for line in lines))
 
 
-def _each(change: Callable[[str], str], names: np.ndarray) -> np.ndarray:
+@lru_cache(maxsize=8)
+def _bare(names: tuple[str, ...]) -> np.ndarray:
+    """Cached, since one query's genes are matched several times."""
+    return _each(bare, names)
+
+
+def _each(change: Callable[[str], str], names: Iterable[str]) -> np.ndarray:
     return np.array([change(name) if isinstance(name, str) else "" for name in names], object)
 
 

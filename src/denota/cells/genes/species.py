@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,13 +35,13 @@ _MOUSE_STYLE = re.compile(r"ENSMUSG|[A-Z][a-z]|.*\dRik$")
 
 def evident_species(*lists: Iterable[str]) -> str | None:
     """The species that the first telling one of some lists of names or IDs shows, if any does."""
-    for names in lists:
-        matches = _ANY_TELL.finditer("\n".join(names))
-        counts = Counter(f"{it['other']}G" if it["other"] else it.lastgroup for it in matches)
-        for species, count in counts.most_common(1):
-            if count >= FEWEST_TELLS:
-                return species
-    return None
+    return next(filter(None, (_told_species("\n".join(names)) for names in lists)), None)
+
+
+@lru_cache(maxsize=8)
+def _told_species(lines: str) -> str | None:
+    counts = Counter(f"{it['other']}G" if it["other"] else it.lastgroup for it in _ANY_TELL.finditer(lines))
+    return next((species for species, count in counts.most_common(1) if count >= FEWEST_TELLS), None)
 
 
 def likely_species(names: Sequence[str] | np.ndarray) -> str:
