@@ -1,6 +1,7 @@
 """Queries with copies of cells, and studies with a failed run."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from anndata import AnnData
 from numpy.testing import assert_allclose
@@ -42,3 +43,11 @@ def test_a_study_of_failed_runs_is_refused(model):
     like = simulate(1)
     with pytest.raises(denota.DenotaError, match="not one count"):
         model.predict({"a": failed_run(like), "b": failed_run(like)})
+
+
+def test_predict_takes_a_sheet_whose_column_can_name_the_samples(model):
+    query = {"a": simulate(40, seed=1), "b": simulate(40, seed=2)}
+    sheet = pd.DataFrame({"sample": ["b", "a"], "donor": ["second", "first"]})
+    table = model.predict(query, sheet=sheet, sample="donor")
+    assert table["donor"].tolist() == ["first"] * 40 + ["second"] * 40
+    assert_allclose(model.predict_proba(query, sheet=sheet, sample="donor").max(axis=1), table["confidence"])

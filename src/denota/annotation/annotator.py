@@ -196,6 +196,7 @@ class Annotator(Estimator[Method]):
         query: Queries,
         *,
         sample: SampleColumn = None,
+        sheet: Sheet | None = None,
         per_cell: bool = False,
         orthologs: Orthologs = None,
         client: Any = None,
@@ -204,10 +205,12 @@ class Annotator(Estimator[Method]):
 
         `sample` is the column of the query's samples, each of which may have its own batch effect. Without it, denota
         takes the data sets of a list, or a column that plainly names samples; `False` means that there are none.
+        `sheet` is a table with a row for each sample, whose columns are added.
         With `per_cell`, a cell's answer does not depend on the other cells. `orthologs` is their table, for a
         species that denota does not know. A dask `client` shares out the work.
         """
-        table = self._predict(query, sample, orthologs, Request(per_cell, probabilities=False, client=client)).cells
+        request = Request(per_cell, probabilities=False, client=client)
+        table = self._predict(query, sample, sheet, orthologs, request).cells
         # As text, because pandas refuses to compare categorical columns whose categories differ.
         return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
 
@@ -216,18 +219,21 @@ class Annotator(Estimator[Method]):
         query: Queries,
         *,
         sample: SampleColumn = None,
+        sheet: Sheet | None = None,
         per_cell: bool = False,
         orthologs: Orthologs = None,
         client: Any = None,
     ) -> pd.DataFrame:
         """The probability of each type (columns) for each cell (rows)."""
-        return self._predict(query, sample, orthologs, Request(per_cell, doublets=False, client=client)).probabilities
+        request = Request(per_cell, doublets=False, client=client)
+        return self._predict(query, sample, sheet, orthologs, request).probabilities
 
     def embed(
         self,
         query: Queries,
         *,
         sample: SampleColumn = None,
+        sheet: Sheet | None = None,
         per_cell: bool = False,
         orthologs: Orthologs = None,
         client: Any = None,
@@ -236,7 +242,7 @@ class Annotator(Estimator[Method]):
         if not self.contract.abilities.embeds:
             raise DenotaError(f"Method {self.method!r} has no embedding. The default method has one.")
         request = Request(per_cell, embedding=True, probabilities=False, doublets=False, client=client)
-        return np.asarray(self._predict(query, sample, orthologs, request).embedding)
+        return np.asarray(self._predict(query, sample, sheet, orthologs, request).embedding)
 
     def annotate(
         self,
@@ -329,11 +335,12 @@ class Annotator(Estimator[Method]):
         trusted = self.audit_ is None or self.audit_.passed
         return Trained(self.contract, self.settings, self.runtime, *learned, trusted)
 
-    def _predict(self, query: Queries, sample: SampleColumn, orthologs: Orthologs, request: Request) -> Annotation:
+    def _predict(
+        self, query: Queries, sample: SampleColumn, sheet: Sheet | None, orthologs: Orthologs, request: Request
+    ) -> Annotation:
         model = self._trained(request.per_cell)
-        result = pipeline.predict(
-            model, Study.of(open_files(query, self.genes_, _reading(orthologs)), sample=sample), request
-        )
+        files = open_files(query, self.genes_, _reading(orthologs))
+        result = pipeline.predict(model, Study.of(files, sample=sample, sheet=sheet), request)
         for line in result.warnings:
             warnings.warn(line, DenotaWarning, stacklevel=3)
         return result

@@ -20,7 +20,7 @@ MOST_PROBABILITIES = 50_000_000
 
 def predict(model: Trained, study: Study, request: Request) -> Annotation:
     """The tables of cells, the verdict, and the warnings about genes."""
-    return _predict(model, _as_viewed(model, study), request)[0]
+    return _with_metadata(_predict(model, _as_viewed(model, study), request)[0], study)
 
 
 def annotate(model: Trained, study: Study, *, per_cell: bool, markers: bool, client: object) -> Annotation:
@@ -51,9 +51,13 @@ def annotate(model: Trained, study: Study, *, per_cell: bool, markers: bool, cli
     if study.groups is not None:
         result.composition, lines = groups.composition(table[~empty], study.groups[~empty], result.levels)
         result.warnings += lines
-    result.metadata = [name for name in study.shown if name not in table]
+    return _with_metadata(result, study)
+
+
+def _with_metadata(result: Annotation, study: Study) -> Annotation:
+    result.metadata = [name for name in study.shown if name not in result.cells]
     for name in result.metadata:
-        table[name] = study.cells.obs[name].array
+        result.cells[name] = study.cells.obs[name].array
     return result
 
 
