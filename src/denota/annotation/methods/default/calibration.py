@@ -16,8 +16,8 @@ SUREST = 0.998
 """Some of a reference's labels are wrong, so no one cell may cost more than this confidence would."""
 LEVEL_PENALTY, SLOPE_PENALTY = 4, 100
 """A few cells, all called right, must not make every later call certain."""
-AVERAGING = 0.12
-"""Networks disagree more as cells get shallower, so their mean gains on any one by this power of the depth."""
+AVERAGING = 0.1
+"""The networks' mean is surer than any one by two to this power, and by as much again each time the depth halves."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,10 @@ class Calibration:
     def __call__(self, logits: np.ndarray, depths: np.ndarray) -> np.ndarray:
         return logits * np.exp(self.level + self.slope * np.log(depths.clip(*DEPTH_RANGE) / USUAL_DEPTH))[:, None]
 
-    def of_ensemble(self, logits: np.ndarray, depths: np.ndarray) -> np.ndarray:
-        """For the mean of the networks, where it was fitted to one at a time."""
-        gain = (depths.clip(DEPTH_RANGE[0], USUAL_DEPTH) / USUAL_DEPTH) ** -self.averaging
+    def of_ensemble(self, logits: np.ndarray, depths: np.ndarray, trained_at: float) -> np.ndarray:
+        """For the mean of the networks, where it was fitted to one at a time. `trained_at` is the reference's depth."""
+        full = float(np.clip(trained_at, DEPTH_RANGE[0], USUAL_DEPTH))
+        gain = (2 * full / depths.clip(DEPTH_RANGE[0], full)) ** self.averaging
         return self(logits, depths) * gain[:, None]
 
 

@@ -39,15 +39,19 @@ class Classifier:
     ensemble: Ensemble
     likelihood: ProfileLikelihood
     calibration: Calibration
+    depth: float
+    """The median of the reference's cells."""
 
     @classmethod
     def load(cls, arrays: Arrays, accelerator: str | None) -> Self:
-        likelihood = ProfileLikelihood.of(arrays["profiles"], float(arrays["depth"]))
-        return cls(Ensemble.load(arrays, accelerator), likelihood, Calibration(*arrays["calibration"].tolist()))
+        depth, calibration = float(arrays["depth"]), Calibration(*arrays["calibration"].tolist())
+        return cls(
+            Ensemble.load(arrays, accelerator), ProfileLikelihood.of(arrays["profiles"], depth), calibration, depth
+        )
 
     def __call__(self, roots: np.ndarray, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Calibrated logits (cells, types), and the networks' codes."""
         logits, codes = self.ensemble.run(roots)
         if self.calibration.profile_weight:
             logits += self.calibration.profile_weight * self.likelihood(roots)
-        return self.calibration.of_ensemble(logits, depths), codes
+        return self.calibration.of_ensemble(logits, depths, self.depth), codes

@@ -20,6 +20,9 @@ LEAST_NOISE = 0.05
 """Added to a gene's noise in averages over genes, so that a few abundant ones do not decide."""
 IGNORED_SPREAD = 0.3
 """Log factors of about this size do not disturb the networks, and are as likely to come from wrong labels."""
+SHIFTS = (0.45, 1.0)
+"""The shares of the factors' variance that are real, at which a query's structure starts to count, and counts fully.
+Held-out cells of the reference itself come near the first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,4 +73,4 @@ class FactorEstimator:
         spread = max(0.0, float(weights @ (logs**2 - noise)))
         reliability = spread / (spread + noise)
         shrunken = logs * reliability * spread / (spread + IGNORED_SPREAD**2) * self.measured.any(axis=0)
-        return shrunken.astype(np.float32), float(weights @ reliability) ** 2
+        return shrunken.astype(np.float32), float(np.interp(weights @ reliability, SHIFTS, (0, 1)))

@@ -29,7 +29,7 @@ OUTLIERS = 0.05
 """The share of cells that lie, or have neighbours, unlike their type. It bounds what either can hold against a call."""
 RAREST = 0.02
 """Added to each proportion, which keeps a rare type within reach of its cells."""
-OVERCOUNTING = 1.15
+OVERCOUNTING = 1.1
 """The log odds count some evidence several times over, so the temperature rises by up to this much."""
 STRAYS = 0.8
 """A query's structure can make a doubtful call look sure. This times the square of the doubt goes to all types."""
