@@ -72,3 +72,19 @@ def principal_axes(
         basis = np.linalg.qr(values.T @ scores()).Q
     last = scores()
     return (basis @ np.linalg.eigh(last.T @ last).eigenvectors[:, ::-1])[:, :count]
+
+
+def k_means(points: np.ndarray, count: int, rng: np.random.Generator, rounds: int = 8) -> np.ndarray:
+    """A cluster for each point, numbered without gaps. Importing scikit-learn's would take longer than it saves."""
+    centres: list[np.ndarray] = []
+    distances = np.ones(len(points))
+    while len(centres) < count and distances.any():
+        centres.append(points[rng.choice(len(points), p=distances / distances.sum())])
+        to_newest = np.square(points - centres[-1]).sum(axis=1, dtype=float)
+        distances = to_newest if len(centres) == 1 else np.minimum(distances, to_newest)
+    means = np.array(centres)
+    for _ in range(rounds):
+        nearest = (points @ means.T - np.square(means).sum(axis=1) / 2).argmax(axis=1)
+        codes = (np.cumsum(np.bincount(nearest) > 0) - 1)[nearest]
+        means = group_means(points, codes, codes.max() + 1)
+    return codes

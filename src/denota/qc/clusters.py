@@ -6,13 +6,12 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.cells.arithmetic import cell_totals, gene_totals, group_means, principal_axes, with_values
+from denota.cells.arithmetic import cell_totals, gene_totals, group_means, k_means, principal_axes, with_values
 
 GENES = 700
 COMPONENTS = 30
 RANKING_VALUES = 1_000_000
 """Genes are ranked on enough cells to hold this many counts, since more change the choice little."""
-K_MEANS_ROUNDS = 8
 PRIOR_COUNTS = 100
 """Molecules of the pooled profile that each cluster's profile gets."""
 
@@ -47,22 +46,6 @@ class Components:
     def __call__(self, roots: np.ndarray, depths: np.ndarray) -> np.ndarray:
         """Of the square roots of counts."""
         return roots @ self.axes / np.sqrt(depths)[:, None] - self.centre
-
-
-def k_means(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """A cluster for each point, numbered without gaps. Importing scikit-learn's would take longer than all of qc."""
-    centres: list[np.ndarray] = []
-    distances = np.ones(len(points))
-    while len(centres) < count and distances.any():
-        centres.append(points[rng.choice(len(points), p=distances / distances.sum())])
-        to_newest = np.square(points - centres[-1]).sum(axis=1, dtype=float)
-        distances = to_newest if len(centres) == 1 else np.minimum(distances, to_newest)
-    means = np.array(centres)
-    for _ in range(K_MEANS_ROUNDS):
-        nearest = (points @ means.T - np.square(means).sum(axis=1) / 2).argmax(axis=1)
-        codes = (np.cumsum(np.bincount(nearest) > 0) - 1)[nearest]
-        means = group_means(points, codes, codes.max() + 1)
-    return codes
 
 
 def group_sums(counts: csr_matrix | np.ndarray, codes: np.ndarray, groups: int) -> np.ndarray:

@@ -3,8 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from denota.annotation.prediction import UNKNOWN
+from denota.annotation.prediction import UNKNOWN, UNNAMED
 from denota.errors import listing
+
+FEWEST_IN_GROUP = 30
+LEAST_GAP, STANDARD_ERRORS = 0.15, 4
+"""By which a group's share of cells in doubt must exceed the best group's. Of many groups, two differ by chance."""
 
 
 def vote(cells: pd.DataFrame, clusters: pd.Categorical) -> tuple[pd.Categorical, pd.DataFrame, list[str]]:
@@ -42,17 +46,24 @@ def composition(cells: pd.DataFrame, groups: pd.Categorical, levels: list[str]) 
     if levels:
         coarser = {level: _shares(groups, cells[f"label_{level}"], cells[f"confidence_{level}"]) for level in levels}
         table = pd.concat([*coarser.values(), table], keys=[*levels, "label"], names=["level"])
-    grouped = pd.DataFrame({"group": groups, "ok": cells["status"].array == "ok"})
-    trust = grouped.groupby("group", observed=True)["ok"].agg(["mean", "size"])
-    trust = trust.loc[trust["size"] >= 30, "mean"]
-    doubt = 1 - trust
-    worse = trust[(doubt > doubt.min() + 0.15) & (doubt > 1.5 * doubt.min())].sort_values()
-    warnings = [
-        f"Group {name!r} is annotated much worse: {share:.0%} of its cells are ok, against {trust.max():.0%} of "
-        f"{trust.idxmax()!r}. Differences in composition may come from that."
-        for name, share in worse.head(5).items()
+    return table.reset_index(), _worse_groups(groups, cells["status"])
+
+
+def _worse_groups(groups: pd.Categorical, status: pd.Series) -> list[str]:
+    """Atypical cells and doublets keep their labels, so only the other statuses can distort a composition."""
+    in_doubt = pd.Series(status.isin(["ambiguous", *UNNAMED]).to_numpy()).groupby(groups, observed=True)
+    sizes = in_doubt.size()
+    doubt = in_doubt.mean()[sizes >= FEWEST_IN_GROUP]
+    if doubt.empty:
+        return []
+    best = doubt.idxmin()
+    by_chance = np.sqrt(doubt.mean() * (1 - doubt.mean()) * (1 / sizes[doubt.index] + 1 / sizes[best]))
+    worse = doubt[doubt - doubt[best] > np.maximum(LEAST_GAP, STANDARD_ERRORS * by_chance)]
+    return [
+        f"Group {name!r} is annotated much worse: {share:.0%} of its cells are ambiguous or unknown, against "
+        f"{doubt[best]:.0%} of {best!r}. Differences in composition may come from that."
+        for name, share in worse[worse > 1.5 * doubt[best]].nlargest(5).items()
     ]
-    return table.reset_index(), warnings
 
 
 def _shares(groups: pd.Categorical, labels: pd.Series, confidence: pd.Series) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.special import softmax
 
-from denota.cells.arithmetic import group_means
+from denota.cells.arithmetic import group_means, k_means
 
 FEWEST_CELLS = 20
 """Fewer cannot tell a batch effect from their own noise."""
@@ -146,17 +146,9 @@ def _regress(members: np.ndarray, weights: np.ndarray, ways: np.ndarray, kernel:
 
 
 def _k_means(points: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, float]:
-    """k-means++ and three steps, and the mean squared distance left. Importing scikit-learn's would take longer than
-    the whole alignment."""
-    rng, chosen, gaps = np.random.default_rng(seed), [], np.ones(len(points))
-    for _ in range(count):
-        chosen.append(points[rng.choice(len(points), p=gaps / gaps.sum())])
-        latest = np.square(points - chosen[-1]).sum(axis=1, dtype=float) + 1e-12
-        gaps = np.minimum(gaps, latest) if len(chosen) > 1 else latest
-    centres = np.array(chosen)
-    for _ in range(3):
-        used, nearest = np.unique(_squared_distances(points, centres).argmin(axis=1), return_inverse=True)
-        centres = group_means(points, nearest, len(used))
+    """The centres after three steps, and the mean squared distance left."""
+    nearest = k_means(points, count, np.random.default_rng(seed), rounds=3)
+    centres = group_means(points, nearest, nearest.max() + 1)
     return centres, float(_squared_distances(points, centres).min(axis=1).mean()) + 1e-9
 
 

@@ -31,7 +31,7 @@ def _panel_warning(conserved: np.ndarray, found: np.ndarray) -> list[str]:
         return []
     return [
         f"The query has only {found.sum():,} of this model's {len(found):,} markers, so its types may be missed. "
-        "For a gene panel, give your own `markers=` or `profiles=`."
+        "For a gene panel, make a model from your own markers or profiles."
     ]
 
 
