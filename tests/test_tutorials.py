@@ -3,6 +3,7 @@
 import gzip
 import re
 import shlex
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from matplotlib import pyplot
 from scipy.io import mmwrite
 from simulated import simulate
 
+import denota
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -21,12 +24,15 @@ def code(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-def run_commands(page, cli):
-    for line in "".join(code(page, "sh")).splitlines():
-        if line.startswith("denota "):
-            arguments = shlex.split(line, comments=True)[1:]
-            result = cli(*arguments, *([] if arguments[0] == "inspect" else ["--no-report"]))
-            assert result.status == 0, result.err
+def commands(page):
+    return [line for line in "".join(code(page, "sh")).splitlines() if line.startswith("denota ")]
+
+
+def run_commands(page, cli, first=0):
+    for line in commands(page)[first:]:
+        arguments = shlex.split(line, comments=True)[1:]
+        result = cli(*arguments, *([] if arguments[0] == "inspect" else ["--no-report"]))
+        assert result.status == 0, result.err
 
 
 def run_python(page, **names):
@@ -49,7 +55,7 @@ def empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def sample():
     """A Cell Ranger run and a reference in CELLxGENE's layout, on disk. Gives the run's cells."""
-    reference, query = simulate(), simulate(80, seed=1)
+    reference, query = simulate(), simulate(160, seed=1)
     ids = [f"ENSG{900_000 + gene:011d}" for gene in range(reference.n_vars)]
     reference.var = pd.DataFrame({"feature_name": reference.var_names}, index=ids)
     reference.obs = reference.obs.rename(columns={"batch": "donor_id"})
@@ -69,7 +75,7 @@ def sample():
 def test_cell_ranger_and_cellxgene(cli, sample):
     run_commands("docs/cellranger.md", cli)
     trusted = run_python("docs/cellranger.md")["trusted"]
-    assert len(trusted) > 70
+    assert len(trusted) > 140
     assert list(trusted["label"]) == list(sample.obs["cell_type"][trusted.index])
 
 
@@ -84,8 +90,15 @@ def test_notebook():
     assert {f"GEN{gene}X" for gene in range(10)} <= set(found)
 
 
+def test_the_readme_begins_without_a_reference(cli):
+    example = str(files("denota") / "data" / "baron_pancreas.h5ad")
+    assert cli(*shlex.split(commands("README.md")[0].replace("sample/outs", example))[1:], "--no-report").status == 0
+    beta = (denota.read(example).obs["cell_type"] == "beta").to_numpy()
+    assert pd.read_csv("first-look/cells.csv")["best_guess"][beta].str.contains("beta", case=False).mean() > 0.9
+
+
 def test_readme(cli, sample):
-    run_commands("README.md", cli)
+    run_commands("README.md", cli, first=1)
     assert list(run_python("README.md")["query"].obs["denota_label"]) == list(sample.obs["cell_type"])
     assert list(pd.read_csv("annotated/cells.csv")["label"]) == list(sample.obs["cell_type"])
 
