@@ -1,12 +1,16 @@
 """What training keeps of a reference, and what it must not."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 from safetensors.numpy import load_file
 from scipy.sparse import csr_matrix
 from simulated import simulate
 
 import denota
+from denota.annotation.methods.default.format_1 import upgrade
 from denota.annotation.methods.default.profiles import shrunken_profiles
 
 
@@ -55,3 +59,16 @@ def test_the_largest_seed_works():
     query = simulate(40, seed=1)
     table = denota.Annotator(seed=2**32 - 1, steps=60).fit(with_only(simulate(), 3), "cell_type").annotate(query).cells
     assert (table["best_guess"].to_numpy(str) == query.obs["cell_type"].to_numpy(str)).mean() > 0.7
+
+
+def test_migration_blurs_a_type_of_one_cell():
+    released = load_file(Path(__file__).parents[3] / "model" / "data" / "format_1.denota")
+    cell = np.random.default_rng(0).poisson(100 * released["type_means"][0]).astype(np.float32)
+    released["prior"] = np.sqrt([1, 60, 59], dtype=np.float32)
+    released["type_means"][0] = released["states.means"][0] = cell / cell.sum()
+    released["type_detected"][0] = cell > 0
+    upgraded = upgrade(released)
+    for name in ("type_means", "profiles", "states.means", "type_detected"):
+        assert (upgraded[name][0] > 0).all()
+        assert (np.rint(upgraded[name][0] * cell.sum()) != cell).sum() > 5
+        assert_array_equal(upgraded[name][1:], released[name.replace("profiles", "type_means")][1:])

@@ -1,12 +1,20 @@
 """Migrating a model of format 1, which held reference cells and calibrated on them anew for each query."""
 
+import zlib
+
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from denota.annotation.methods.default.arrays import unit_sum
 from denota.annotation.methods.default.calibration import Calibration
 from denota.annotation.methods.default.held_out import CrossValidation
 from denota.annotation.methods.default.networks.ensemble import Ensemble
+from denota.annotation.sampling import FEWEST_TO_HOLD_OUT
 from denota.model.file import Arrays
+
+BLUR, BLEND = 0.3, 0.1
+"""A tiny type's profile gets log-normal noise of this sd, and this share of the mean profile."""
+KEPT_DRIVERS = 20
 
 
 def upgrade(arrays: Arrays) -> Arrays:
@@ -16,8 +24,9 @@ def upgrade(arrays: Arrays) -> Arrays:
     dropped = ("held_out.", "states.directions")
     kept = {name: array for name, array in arrays.items() if not name.startswith(dropped)}
     # The profiles' likelihood gets no weight, so the model's calls for single cells stay as they were.
-    kept |= {"profiles": arrays["type_means"], "depth": np.array(1.0)}
-    kept["type_cells"] = arrays["cells"] * arrays["prior"] ** 2 / (arrays["prior"] ** 2).sum()
+    kept |= {"depth": np.array(1.0)}
+    kept["type_cells"] = np.rint(arrays["cells"] * arrays["prior"] ** 2 / (arrays["prior"] ** 2).sum())
+    kept |= _without_tiny_types_cells(kept)
     kept["silent_genes"] = np.zeros(0, np.uint8)
     if "held_out.codes" not in arrays:
         return kept
@@ -27,3 +36,25 @@ def upgrade(arrays: Arrays) -> Arrays:
     counts = csr_matrix((values, genes, starts), shape=(len(truth), arrays["type_means"].shape[1]))
     validation = CrossValidation(Ensemble.load(arrays, None), likelihoods=[])
     return kept | validation.summarise(counts, folds, truth, Calibration(), np.random.default_rng(0))
+
+
+def _without_tiny_types_cells(arrays: Arrays) -> Arrays:
+    """The summaries of a type of a few cells are nearly those cells, so they are blurred. Its networks stay."""
+    tiny = arrays["type_cells"] < FEWEST_TO_HOLD_OUT
+    means, detected, drivers, states = (
+        arrays[name].copy() for name in ("type_means", "type_detected", "drivers", "states.means")
+    )
+    rng = np.random.default_rng(zlib.crc32(means.tobytes()))  # from values that the new file does not hold
+    blended = (1 - BLEND) * means[tiny] + BLEND * means.mean(axis=0)
+    means[tiny] = unit_sum(blended * rng.lognormal(0, BLUR, blended.shape))
+    detected[tiny] = -np.expm1(-arrays["fewest_genes"] * means[tiny])
+    drivers[tiny] *= drivers[tiny] >= np.sort(drivers[tiny], axis=1)[:, -KEPT_DRIVERS:][:, :1]
+    of_tiny = tiny[arrays["states.types"]]
+    states[of_tiny] = means[arrays["states.types"][of_tiny]]
+    return {
+        "type_means": means,
+        "profiles": means,
+        "type_detected": detected,
+        "drivers": drivers,
+        "states.means": states,
+    }
