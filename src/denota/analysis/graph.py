@@ -1,7 +1,5 @@
 """The graph of nearest neighbours, and its Leiden clusters."""
 
-import random
-
 import igraph
 import numpy as np
 import pandas as pd
@@ -10,6 +8,7 @@ from scipy.sparse import csr_matrix, triu
 
 from denota.analysis.neighbours import nearest
 from denota.cells.arithmetic import group_means
+from denota.cells.leiden import by_size, leiden_codes
 
 
 def neighbour_graph(points: np.ndarray, neighbours: int = 20) -> igraph.Graph:
@@ -25,13 +24,7 @@ def neighbour_graph(points: np.ndarray, neighbours: int = 20) -> igraph.Graph:
 
 def leiden(graph: igraph.Graph, resolution: float, seed: int) -> pd.Categorical:
     """Clusters named 0, 1, ..., largest first."""
-    # igraph takes no generator as an argument, so its own is swapped and then put back.
-    igraph.set_random_number_generator(random.Random(seed))
-    try:
-        found = graph.community_leiden("modularity", weights="weight", resolution=resolution, n_iterations=3)
-    finally:
-        igraph.set_random_number_generator(random)
-    return _by_size(np.array(found.membership))
+    return by_size(leiden_codes(graph, resolution, seed))
 
 
 def merged(clusters: pd.Categorical, points: np.ndarray, count: int) -> pd.Categorical:
@@ -42,9 +35,4 @@ def merged(clusters: pd.Categorical, points: np.ndarray, count: int) -> pd.Categ
     if len(clusters.categories) <= count:
         return clusters
     centres = group_means(points, clusters.codes, len(clusters.categories))
-    return _by_size(cut_tree(linkage(centres, "average"), count).ravel()[clusters.codes])
-
-
-def _by_size(membership: np.ndarray) -> pd.Categorical:
-    rank = np.argsort(np.argsort(-np.bincount(membership), kind="stable"))
-    return pd.Categorical.from_codes(rank[membership], [str(code) for code in range(len(rank))])
+    return by_size(cut_tree(linkage(centres, "average"), count).ravel()[clusters.codes])

@@ -38,6 +38,11 @@ def group_means(values: csr_matrix | np.ndarray, codes: np.ndarray, groups: int)
     return means if isinstance(means, np.ndarray) else means.toarray()
 
 
+def group_sums(counts: csr_matrix | np.ndarray, codes: np.ndarray, groups: int) -> np.ndarray:
+    """The summed counts (groups, genes)."""
+    return group_means(counts, codes, groups) * np.bincount(codes, minlength=groups).astype(np.float32)[:, None]
+
+
 def scaled(counts: csr_matrix, total: float = 1.0, sizes: np.ndarray | None = None) -> csr_matrix:
     """Each cell scaled so that its size, by default its sum, becomes `total`. An empty cell stays empty."""
     sizes = cell_totals(counts) if sizes is None else sizes

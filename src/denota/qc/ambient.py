@@ -12,11 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from denota.cells.arithmetic import cell_totals
+from denota.cells.arithmetic import cell_totals, group_sums
 from denota.cells.cells import Cells
 from denota.cells.mapping import map_blocks
 from denota.cells.matrix import spans
-from denota.qc.clusters import group_sums
 from denota.qc.empty_droplets import Droplets
 from denota.qc.silent_genes import SilentGenes
 

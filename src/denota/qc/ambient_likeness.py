@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.special import logsumexp
 
-from denota.cells.arithmetic import cell_totals, gene_totals, with_values
-from denota.qc.clusters import PRIOR_COUNTS, cluster_cells, group_sums, smoothed
+from denota.cells.arithmetic import cell_totals, gene_totals, group_sums, with_values
+from denota.qc.clusters import PRIOR_COUNTS, cluster_cells, smoothed
 
 CLUSTERS = 12
 CELL_SHARE = 0.7

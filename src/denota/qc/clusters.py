@@ -6,7 +6,13 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.cells.arithmetic import cell_totals, gene_totals, group_means, k_means, principal_axes, with_values
+from denota.cells.arithmetic import (
+    cell_totals,
+    gene_totals,
+    k_means,
+    principal_axes,
+    with_values,
+)
 
 GENES = 700
 COMPONENTS = 30
@@ -46,11 +52,6 @@ class Components:
     def __call__(self, roots: np.ndarray, depths: np.ndarray) -> np.ndarray:
         """Of the square roots of counts."""
         return roots @ self.axes / np.sqrt(depths)[:, None] - self.centre
-
-
-def group_sums(counts: csr_matrix | np.ndarray, codes: np.ndarray, groups: int) -> np.ndarray:
-    """The summed counts (groups, genes)."""
-    return group_means(counts, codes, groups) * np.bincount(codes, minlength=groups).astype(np.float32)[:, None]
 
 
 def cluster_cells(counts: csr_matrix, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

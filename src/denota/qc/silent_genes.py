@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.cells.arithmetic import cell_totals
-from denota.qc.clusters import cluster_cells, group_sums, smoothed
+from denota.cells.arithmetic import cell_totals, group_sums
+from denota.qc.clusters import cluster_cells, smoothed
 
 CLUSTERS, CELLS_A_CLUSTER = 40, 30
 FLOOR_MASS, WIDE_MASS = 0.003, 0.01

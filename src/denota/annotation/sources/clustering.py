@@ -1,13 +1,12 @@
 """Leiden clusters of a query, for `clusters="auto"`."""
 
-import random
-
 import igraph
 import numpy as np
 import pandas as pd
 
 from denota.annotation.sources.query.sample import FEWEST_CELLS, Placement
 from denota.cells.cells import Cells
+from denota.cells.leiden import by_size, leiden_codes
 from denota.cells.mapping import map_blocks
 from denota.cells.matrix import spans
 
@@ -30,8 +29,7 @@ def find_clusters(cells: Cells, seed: int) -> pd.Categorical:
     if len(rows) < cells.n_cells:
         blocks = map_blocks(lambda _, block: _most_like(place(block), directions, 1), cells, side_by_side=True)
         members = members[np.concatenate([like[:, 0] for _, like in blocks])]
-    rank = np.argsort(np.argsort(-np.bincount(members), kind="stable"))
-    return pd.Categorical.from_codes(rank[members], [str(code) for code in range(members.max() + 1)])
+    return by_size(members)
 
 
 def _most_like(directions: np.ndarray, known: np.ndarray, count: int) -> np.ndarray:
@@ -44,8 +42,4 @@ def _most_like(directions: np.ndarray, known: np.ndarray, count: int) -> np.ndar
 
 def _leiden(near: np.ndarray, seed: int) -> np.ndarray:
     graph = igraph.Graph(len(near), np.column_stack([np.repeat(np.arange(len(near)), near.shape[1]), near.ravel()]))
-    igraph.set_random_number_generator(random.Random(seed))
-    try:
-        return np.array(graph.community_leiden("modularity", resolution=RESOLUTION, n_iterations=3).membership)
-    finally:
-        igraph.set_random_number_generator(random)
+    return leiden_codes(graph, RESOLUTION, seed)

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from denota.cells.arithmetic import k_means
-from denota.qc.clusters import Components, group_sums, smoothed
+from denota.cells.arithmetic import group_sums, k_means
+from denota.qc.clusters import Components, smoothed
 
 CLUSTERS = 12
 FEWEST_IN_CLUSTER = 5

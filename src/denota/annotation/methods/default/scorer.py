@@ -24,7 +24,7 @@ from denota.annotation.methods.default.query.novelty import (
 )
 from denota.annotation.methods.default.query.silent_genes import ANOTHER_STATE, foreign_expression, silent_counts
 from denota.annotation.methods.default.query.space import without_copies
-from denota.cells.arithmetic import cell_totals, detected, group_means
+from denota.cells.arithmetic import cell_totals, detected, group_sums
 from denota.cells.matrix import spans
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
@@ -142,7 +142,7 @@ def _measured(arrays: Arrays, query: Query) -> np.ndarray:
         return query.found[None]
     counts = query.sample.counts
     samples = np.zeros(counts.shape[0], int) if query.sample.samples is None else query.sample.samples
-    totals = group_means(counts, samples, query.n_samples) * np.bincount(samples, minlength=query.n_samples)[:, None]
+    totals = group_sums(counts, samples, query.n_samples)
     return np.array([measured_genes(own, arrays["type_means"], query.found) for own in totals])
 
 

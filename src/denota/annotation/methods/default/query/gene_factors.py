@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 
 from denota.annotation.methods.default.arrays import unit_sum
 from denota.annotation.methods.default.shrinkage import shrink
-from denota.cells.arithmetic import cell_totals, gene_totals, group_means, scaled, with_values
+from denota.cells.arithmetic import cell_totals, gene_totals, group_sums, scaled, with_values
 
 PSEUDOCOUNT = 3.0
 MOST_DEPTH = 2000
@@ -43,14 +43,13 @@ class FactorEstimator:
         self.counts, self.profiles = scaled(counts, depth), unit_sum(profiles) * depth
         self.samples, self.measured = samples, measured
         self.coverage = (measured @ unit_sum(profiles).T).clip(min=1e-6)  # (samples, types)
-        self.sizes = np.bincount(samples, minlength=len(measured)).astype(np.float32)[:, None]
-        self.observed = group_means(self.counts, samples, len(measured)) * self.sizes
+        self.observed = group_sums(self.counts, samples, len(measured))
         self.squares = gene_totals(with_values(self.counts, self.counts.data**2))
         self.reference_noise = 1 + len(samples) / reference_cells
 
     def estimate(self, membership: np.ndarray) -> GeneFactors:
         """The factors, were each cell of each type by `membership` (cells, types)."""
-        composition = group_means(membership, self.samples, len(self.sizes)) * self.sizes
+        composition = group_sums(membership, self.samples, len(self.measured))
         by_sample = (composition / self.coverage) @ self.profiles * self.measured
         observed, expected = self.observed.sum(axis=0) + PSEUDOCOUNT, by_sample.sum(axis=0) + PSEUDOCOUNT
         factors = observed / expected
@@ -58,7 +57,7 @@ class FactorEstimator:
         noise = np.maximum((self.squares - between_types) / observed**2, 1 / (observed + expected))
 
         study, shift = self._of_study(np.log(factors), noise * self.reference_noise)
-        if len(self.sizes) == 1:
+        if len(self.measured) == 1:
             return GeneFactors(study[None], shift)
         own, usual = self.observed + PSEUDOCOUNT, by_sample * factors + PSEUDOCOUNT
         own_noise = noise * 2 * observed / (own + usual)
