@@ -1,14 +1,13 @@
-"""The annotation suites, with the default method at its default settings.
+"""The annotation suites, with the default method at its default settings, and then with each peer.
 
-python benchmarks/annotation.py SUITE ... --data DIR [--seeds 3] [--peers-python PATH]
+python benchmarks/annotation.py SUITE ... --data DIR [--seeds 3] [--peers svm logistic ...] [--peers-python PATH]
 """
 
 import argparse
-import json
-import subprocess
+import sys
 import time
 import warnings
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -19,20 +18,23 @@ import numpy as np
 import pandas as pd
 import suite
 from label_scores import predict
-from sklearn.linear_model import LogisticRegression
+from peers.exchange import IN_PYTHON, IN_R, Peer
 
 import denota
-from denota.cells.arithmetic import log_scaled
 
 read = cache(suite.load)
 
 
-def fit(task, reference, seed):
+def fit_denota(task, reference, seed):
     """`task` names the reference, so that an ablation can keep its model."""
     return denota.Annotator(seed=seed).fit(reference, "cell_type")
 
 
-def run_pairs(data, pairs, seed, cut=True):
+def fit_peer(name, python, task, reference, seed):
+    return Peer(name, python, reference)
+
+
+def run_pairs(pairs, data, fit, seed, cut=True):
     for first, second, *change in pairs:
         task = " ".join([first, "→", second, *(f"({text})" for text in change if text)])
         reference, query = read(data, first), read(data, second)
@@ -43,11 +45,11 @@ def run_pairs(data, pairs, seed, cut=True):
             reference, query = suite.shared_genes(reference, query)
         started = time.perf_counter()
         table = predict(fit((task, cut), reference, seed), query)
-        seconds = time.perf_counter() - started
+        seconds = table.attrs.get("seconds", time.perf_counter() - started)  # a peer times itself
         yield {"task": task, **label_scores.of_known(table), "seconds": seconds}
 
 
-def run_withheld(data, pairs, seed):
+def run_withheld(pairs, data, fit, seed):
     for first, second in pairs:
         reference, query = suite.shared_genes(read(data, first), read(data, second))
         for name in label_scores.types_to_withhold(reference, query):
@@ -55,7 +57,7 @@ def run_withheld(data, pairs, seed):
             yield {"task": f"{first} → {second}", **label_scores.of_withheld(predict(model, query), name)}
 
 
-def paper(data, seed):
+def paper(data, fit, seed):
     for name in suite.tasks(data)["paper"]:
         adata = read(data, name)
         tested = [adata.obs["fold"] == fold for fold in range(5)]
@@ -66,7 +68,7 @@ def paper(data, seed):
         yield {"task": name, **label_scores.of_known(pd.concat(tables).assign(known=True))}
 
 
-def samples(data, seed):
+def samples(data, fit, seed):
     """Kang's cells, named from pbmc3k, however they are divided into samples or merged with another study's."""
     rng, kang, zheng = np.random.default_rng(seed), read(data, "kang_2800"), read(data, "zheng_sorted")
     model = fit("pbmc3k", read(data, "pbmc3k"), seed)
@@ -90,7 +92,7 @@ def samples(data, seed):
     yield from ({"task": task, **label_scores.of_known(table)} for task, table in tables.items())
 
 
-def sorted_samples(data, seed):
+def sorted_samples(data, fit, seed):
     """A query of one type only, from held-out cells: with that type in the reference, and without."""
     for name in ("pbmc3k", "baron_human"):
         adata = read(data, name)
@@ -104,8 +106,8 @@ def sorted_samples(data, seed):
             yield {"task": f"{name}: {kind}", **row, **label_scores.of_withheld(new, kind)}
 
 
-def fine_types(data, seed):
-    """Many close types, beside logistic regression."""
+def fine_types(data, fit, seed):
+    """Many close types."""
     merfish, worm = read(data, "merfish_hypothalamus_fine"), read(data, "worm_neurons")
     tested = np.random.default_rng(seed).random(merfish.n_obs) < 0.2
     tasks = {
@@ -114,13 +116,10 @@ def fine_types(data, seed):
         "merfish_hypothalamus_fine": (merfish[~tested].copy(), merfish[tested]),
     }
     for task, (reference, query) in tasks.items():
-        table = predict(fit(task, reference, seed), query)
-        peer = LogisticRegression(max_iter=300).fit(log_scaled(reference.X, 1e4), reference.obs["cell_type"])
-        right = peer.predict(log_scaled(query.X, 1e4)) == table["truth"]
-        yield {"task": task, **label_scores.of_known(table), "logistic": right[table["known"]].mean()}
+        yield {"task": task, **label_scores.of_known(predict(fit(task, reference, seed), query))}
 
 
-def tiny_types(data, seed):
+def tiny_types(data, fit, seed):
     """The cells of a type of which the reference has only three."""
     for name, kind in further_tasks.TINY:
         adata = read(data, name)
@@ -130,22 +129,13 @@ def tiny_types(data, seed):
         yield {"task": f"{name}: {kind}", **label_scores.of_known(table[table["truth"] == kind])}
 
 
-def audit(data, seed):
+def audit(data, fit, seed):
     """How well the audit finds labels of which 5% were swapped at random."""
     for name in ("pbmc3k", "baron_human", "zeisel_1000g"):
         reference, rng = read(data, name).copy(), np.random.default_rng(seed)
         swapped = further_tasks.swap_labels(reference, 0.05, rng)
         found = reference.obs_names.isin(fit((name, "swapped"), reference, seed).audit_.suspects["barcode"])
         yield {"task": name, "recall": found[swapped].mean(), "precision": found[swapped].sum() / found.sum()}
-
-
-def peer_transfer(data, python, peer):
-    command = [python, Path(__file__).parent / "peers" / "annotators.py", peer, "transfer", data]
-    results = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1])
-    for (first, second), result in zip(suite.tasks(data)["transfer"], results, strict=True):
-        truth = read(data, second).obs["cell_type"]
-        right = (truth == result["called"])[truth.isin(read(data, first).obs["cell_type"])]
-        yield {"task": f"{first} → {second}", "accuracy": right.mean(), "seconds": result["seconds"]}
 
 
 def means(rows):
@@ -156,18 +146,23 @@ def means(rows):
 
 
 def show(title, rows):
-    print(f"\n{title}\n{means(rows).round(3).to_string()}", flush=True)
+    print(f"\n{title}\n{means(rows).dropna(axis=1, how='all').round(3).to_string()}", flush=True)
+
+
+def listed(name, run, **options):
+    """A suite whose pairs are in suite.json."""
+    return lambda data, fit, seed: run(suite.tasks(data)[name], data, fit, seed, **options)
 
 
 SUITES = {
-    "wide": lambda data, seed: run_pairs(data, suite.tasks(data)["wide"], seed),
-    "wide-withheld": lambda data, seed: run_withheld(data, suite.tasks(data)["wide"], seed),
-    "transfer": lambda data, seed: run_pairs(data, suite.tasks(data)["transfer"], seed),
-    "transfer-withheld": lambda data, seed: run_withheld(data, suite.tasks(data)["transfer"], seed),
-    "saved-model": lambda data, seed: run_pairs(data, suite.tasks(data)["transfer"], seed, cut=False),
-    "further": lambda data, seed: run_pairs(data, further_tasks.DEVELOPMENT, seed),
-    "broad": lambda data, seed: run_pairs(data, further_tasks.BROAD, seed),
-    "stress": lambda data, seed: run_pairs(data, further_tasks.STRESS, seed),
+    "wide": listed("wide", run_pairs),
+    "wide-withheld": listed("wide", run_withheld),
+    "transfer": listed("transfer", run_pairs),
+    "transfer-withheld": listed("transfer", run_withheld),
+    "saved-model": listed("transfer", run_pairs, cut=False),
+    "further": partial(run_pairs, further_tasks.DEVELOPMENT),
+    "broad": partial(run_pairs, further_tasks.BROAD),
+    "stress": partial(run_pairs, further_tasks.STRESS),
     "paper": paper,
     "samples": samples,
     "sorted": sorted_samples,
@@ -175,18 +170,24 @@ SUITES = {
     "tiny-types": tiny_types,
     "audit": audit,
 }
+WITHOUT_PEERS = ("saved-model", "further", "stress", "samples", "audit")
+"""These use what only denota has, or give the reference genes that the query lacks."""
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="+", metavar="SUITE", choices=SUITES, help=f"any of {', '.join(SUITES)}")
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--peers-python", help="the Python that has CellTypist and actinn-jax")
-    parser.add_argument("--peers", nargs="+", choices=["celltypist", "actinn-jax"], default=["celltypist"])
+    parser.add_argument("--seeds", type=int, default=1, help="how many for denota (0 leaves it out); a peer has one")
+    parser.add_argument("--peers", nargs="+", choices=IN_PYTHON + IN_R, default=[], help="see peers/README.md")
+    parser.add_argument("--peers-python", default=sys.executable, help="the Python that has them, if not this one")
     arguments = parser.parse_args()
+    if arguments.peers and set(arguments.suites) & set(WITHOUT_PEERS):
+        parser.error(f"peers cannot run {', '.join(WITHOUT_PEERS)}")
     warnings.simplefilter("ignore", denota.DenotaWarning)
     import_module("torch")  # as for the peers, imports are not timed
     for name in arguments.suites:
-        show(name, [row for seed in range(arguments.seeds) for row in SUITES[name](arguments.data, seed)])
-    for peer in arguments.peers if arguments.peers_python else ():
-        show(f"transfer: {peer}", peer_transfer(arguments.data, arguments.peers_python, peer))
+        run = partial(SUITES[name], arguments.data)
+        if arguments.seeds:
+            show(name, [row for seed in range(arguments.seeds) for row in run(fit_denota, seed)])
+        for peer in arguments.peers:
+            show(f"{name}: {peer}", run(partial(fit_peer, peer, arguments.peers_python), 0))

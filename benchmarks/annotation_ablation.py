@@ -67,10 +67,10 @@ def measure(data, changes, models, embedding):
     tasks = suite.tasks(data)
     wide = [pair for pair in tasks["wide"] if not pair[0].startswith(further_tasks.SET_ASIDE)]
     with ExitStack() as stack:
-        for change in [*changes, (annotation, "fit", fit)]:
+        for change in changes:
             stack.enter_context(patch.object(*change))
         rows = {"wide": wide, "transfer": tasks["transfer"]}
-        means = {name: annotation.means(annotation.run_pairs(data, pairs, 0)) for name, pairs in rows.items()}
+        means = {name: annotation.means(annotation.run_pairs(pairs, data, fit, 0)) for name, pairs in rows.items()}
         row = {name: table.loc["mean", "accuracy"] for name, table in means.items()}
         return row | {"finer types": finer_types_kept(data) if embedding else np.nan}
 

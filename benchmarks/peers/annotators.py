@@ -1,21 +1,53 @@
-"""CellTypist and actinn-jax, for the peers' own environment. Each runs as its documentation says.
+"""The annotators that run in Python. Each runs as its documentation says, and imports only what it needs.
 
-python annotators.py PEER transfer DATA              scores and seconds for each task of the transfer suite, as JSON
+python annotators.py PEER serve                      the tasks of exchange.py
 python annotators.py PEER train REFERENCE MODEL [--fastest]
 python annotators.py PEER annotate QUERY MODEL OUT.csv
 """
 
-import json
 import logging
 import sys
-import time
+import warnings
 from pathlib import Path
 
 import anndata
+import exchange
 import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+from sklearn.svm import LinearSVC
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-import suite
+REFUSED_UNDER = 0.7  # the usual threshold for rejection, as in Abdelaal et al. 2019
+
+
+def logged(adata):
+    """log1p of counts per 10,000, in place."""
+    adata.X = normalize(adata.X, "l1", copy=False)
+    adata.X.data = np.log1p(1e4 * adata.X.data)
+    return adata
+
+
+def most_probable(probabilities):
+    top = probabilities.max(axis=1)
+    return {"best_guess": probabilities.idxmax(axis=1), "confidence": top, "novelty": 1 - top}
+
+
+class Logistic:
+    def fit(self, reference):
+        return LogisticRegression().fit(logged(reference).X, reference.obs["cell_type"])
+
+    def predict(self, model, query):
+        labels = most_probable(pd.DataFrame(model.predict_proba(logged(query).X), columns=model.classes_))
+        return labels | {"label": labels["best_guess"].mask(labels["confidence"] < REFUSED_UNDER, "Unknown")}
+
+
+class Svm:
+    def fit(self, reference):
+        return LinearSVC(random_state=0).fit(logged(reference).X, reference.obs["cell_type"])
+
+    def predict(self, model, query):
+        return {"best_guess": model.predict(logged(query).X)}
 
 
 class CellTypist:
@@ -36,7 +68,7 @@ class CellTypist:
         return self.celltypist.train(self._logged(reference), "cell_type", check_expression=False, n_jobs=-1, **options)
 
     def predict(self, model, query):
-        return self.celltypist.annotate(self._logged(query), model).predicted_labels["predicted_labels"]
+        return most_probable(self.celltypist.annotate(self._logged(query), model).probability_matrix)
 
     def save(self, model, path):
         model.write(path)
@@ -55,7 +87,7 @@ class ActinnJax:
         return self.actinn.train_reference(reference, "cell_type", print_cost=False)
 
     def predict(self, model, query):
-        return model.predict_frame(query)[0]["celltype"]
+        return {"best_guess": model.predict_frame(query)[0]["celltype"]}
 
     def save(self, model, path):
         model.save(path)
@@ -64,21 +96,17 @@ class ActinnJax:
         return self.actinn.ReferenceModel.load(path)
 
 
-def transfer(peer, data):
-    for names in suite.tasks(data)["transfer"]:
-        reference, query = suite.shared_genes(*(suite.load(data, name) for name in names))
-        started = time.perf_counter()
-        called = peer.predict(peer.fit(reference), suite.unlabelled(query))
-        yield {"seconds": time.perf_counter() - started, "called": np.asarray(called, str).tolist()}
-
+PEERS = {"logistic": Logistic, "svm": Svm, "celltypist": CellTypist, "actinn-jax": ActinnJax}
 
 if __name__ == "__main__":
-    logging.disable(logging.INFO)
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
     name, job, *paths = sys.argv[1:]
-    peer = {"celltypist": CellTypist, "actinn-jax": ActinnJax}[name]()
-    if job == "transfer":
-        print(json.dumps(list(transfer(peer, Path(paths[0])))))
+    peer = PEERS[name]()
+    if job == "serve":
+        exchange.serve(peer)
     elif job == "train":
         peer.save(peer.fit(anndata.read_h5ad(paths[0]), "--fastest" in paths), paths[1])
     else:
-        peer.predict(peer.load(paths[1]), anndata.read_h5ad(paths[0])).to_csv(paths[2])
+        labels = peer.predict(peer.load(paths[1]), anndata.read_h5ad(paths[0]))
+        labels["best_guess"].rename("predicted_labels").to_csv(paths[2])
