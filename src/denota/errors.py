@@ -7,6 +7,9 @@ The command line shows the same text through `as_flags`.
 import re
 from collections.abc import Iterable
 
+_FLAGS_OF_CALLS = {"`fit_markers`": "--markers", "`fit_profiles`": "--profiles", "`Denoiser.save`": "--save-model"}
+"""What is a method in Python, and not a parameter."""
+
 
 class DenotaError(ValueError):
     """A problem with the input or the request. The message says what was found and what to do."""
@@ -34,4 +37,6 @@ def as_flags(message: str) -> str:
         name, value = parameter.groups()
         return f"--{name.replace('_', '-')} {value or ''}".rstrip()
 
+    for call, option in _FLAGS_OF_CALLS.items():
+        message = message.replace(call, option)
     return re.sub(r"`([a-z][a-z_.0-9]*)=(?:True|'([^`]*)')?`", flag, message)

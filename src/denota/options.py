@@ -24,8 +24,7 @@ class ReadOptions:
     genome
         The genome to read from a file that holds several.
     orthologs
-        A table of the data's genes and their orthologs, for a species other than human, mouse, rat, macaque, pig and
-        zebrafish.
+        A table of genes and their orthologs, for a species other than human, mouse, rat, macaque, pig and zebrafish.
     """
 
     layer: str | None = None

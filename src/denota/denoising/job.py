@@ -32,7 +32,8 @@ class Job:
             decisions.append(f"Trained on {len(model.trained_on_):,} of the {cells.n_cells:,} cells.")
         elif evidence.summary() == model.evidence_.summary():
             decisions.append(
-                "Too few of these cells are new to the model to judge it afresh: the evidence is from its training."
+                "Too few of these cells are new to the model to test it again, so the cross-validation scores are "
+                "those from its training."
             )
         if not denoiser.umis:
             decisions.append(

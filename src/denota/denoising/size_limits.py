@@ -22,6 +22,6 @@ def _check(n_cells: int, n_genes: int, size: int, free: int, where: str) -> None
     if size > free:
         raise DenotaError(
             f"Denoised values have no zeros, so {n_cells:,} cells by {n_genes:,} genes take {decimal(size)}, and "
-            f"{decimal(free)} {where} is free. Choose some genes with `genes=`, and keep the model with `save_model=`: "
-            "any other gene can be computed from it later."
+            f"{decimal(free)} {where} is free. Choose some genes with `genes=`, and keep the model with "
+            "`Denoiser.save`: any other gene can be computed from it later."
         )

@@ -108,7 +108,7 @@ def fit_ambient(
     drawn = cells.sample(SAMPLED_CELLS, seed)
     counts, members = cells.take(drawn), positions[drawn]
     if (cell_totals(counts) > 0).sum() < FEWEST_CELLS:
-        line = f"Ambient RNA was not measured: that takes {FEWEST_CELLS} cells."
+        line = f"Ambient RNA was not measured: that needs at least {FEWEST_CELLS} cells."
         return Ambient(codes, np.zeros((len(codes), cells.n_genes)), np.ones(len(codes)), warnings=(line,))
 
     if len(drawn) == cells.n_cells or len(codes) == 1 or len(droplets.profiles) == len(codes):

@@ -106,8 +106,8 @@ def assess(
         decisions.append(f"{cells.name} has no gene that is known as mitochondrial, so `mito_share` is 0.")
     if cells.values == "normalised":
         warnings.append(
-            f"{cells.name} holds normalised values, so `counts` is not the depth, no droplet can be told as empty, and "
-            "doublets and ambient RNA are measured roughly. Give the raw counts if you have them."
+            f"{cells.name} holds normalised values, so `counts` is not the library size, empty droplets cannot be "
+            "found, and doublets and ambient RNA are measured roughly. Give the raw counts if you have them."
         )
     warnings += [*measure.doublets.warnings, *ambient.warnings]
     genes = pd.Series(ambient.profiles.mean(axis=0), cells.gene_names, name="share").rename_axis("gene")

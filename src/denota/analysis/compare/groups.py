@@ -138,8 +138,9 @@ class GroupDesign:
             np.maximum(p, cross_fitted_test(counts, contrasts, variable, seed, given=given), out=p)
         if cross_fitted and given:
             decisions.append(
-                f"The groups of {self.groupby!r} are tested as if they were clusters of these counts, which is safe "
-                "but misses faint markers. If they were not found from the counts, pass `independent=True`."
+                f"The groups of {self.groupby!r} are tested as if they were clusters of these counts, which guards "
+                "against double dipping but misses weak markers. If they were not found from the counts, pass "
+                "`independent=True`."
             )
         parts = np.hsplit(p, np.cumsum([len(grouping.groups) for grouping in groupings])[:-1])
         p_values = [adjusted(part.ravel()).reshape(part.shape) for part in parts]
@@ -148,7 +149,7 @@ class GroupDesign:
     def _test_as_given(self, counts: csr_matrix, contrasts: np.ndarray, names: np.ndarray) -> tuple[np.ndarray, list]:
         if self.samples is None:
             p, flawed = cell_test(counts, contrasts), share_beyond_depth(counts, contrasts) < 0.1
-            flaw = "Depth alone nearly tells {} from the other cells, so their markers can hardly be tested."
+            flaw = "Library size alone nearly separates {} from the other cells, so markers can hardly be tested."
         else:
             p = pseudobulk_test(counts, contrasts, self.samples.codes)
             flawed = np.isnan(p).all(axis=0)

@@ -69,8 +69,8 @@ class Comparison:
         count, agreement = self.clusters.nunique(), self.agreement.set_index(["against", "clustering"])["ari"]
         sentences = [
             self._on_markers(),
-            f"There are {count['original']} clusters before denoising and {count['denoised']} after. Joined to "
-            f"{count['original_equal']} each, the two agree with an adjusted Rand index (ARI) of "
+            f"There are {count['original']} clusters before denoising and {count['denoised']} after. Merged to "
+            f"{count['original_equal']} each, the two clusterings agree with an adjusted Rand index (ARI) of "
             f"{agreement['original_equal', 'denoised_equal']:.2f}.",
         ]
         change = None

@@ -95,12 +95,12 @@ def _predict(model: Trained, study: Study, request: Request) -> tuple[Annotation
     result.decisions += [*study.decisions, *outcome.decisions]
     _note_genes(result, model, study, genes, outcome.measured)
     if model.provenance.get("simulated"):
-        result.decisions.append("Expected accuracy is withheld: it would be that of simulated cells.")
+        result.decisions.append("Expected accuracy is withheld, as the model was trained on simulated cells.")
     elif outcome.replay is not None and result.fits is not False:
         result.expected_accuracy = accuracy.expected_accuracy(outcome.replay, types)
     elif abilities.calibrates:
         result.decisions.append(
-            "Expected accuracy is withheld: the reference's held-out cells cannot stand for this query."
+            "Expected accuracy is withheld, as cross-validation in the reference cannot predict it for this query."
         )
     return result, genes, outcome.empty
 

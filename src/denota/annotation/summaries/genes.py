@@ -35,7 +35,10 @@ def gene_warnings(markers: Markers | None, types: list[str], found: np.ndarray, 
 
 def zero_filled(named: np.ndarray, measured: np.ndarray, cells: Cells) -> list[str]:
     count = (named & ~measured).sum()
-    line = f"{cells.name}: took {count:,} genes that are zero throughout as not measured, since some are in every type."
+    line = (
+        f"{cells.name}: {count:,} of the model's genes are zero in every cell. They were treated as not measured, "
+        "since every reference type expresses some of them."
+    )
     return [line] if count else []
 
 

@@ -30,7 +30,7 @@ def vote(cells: pd.DataFrame, clusters: pd.Categorical) -> tuple[pd.Categorical,
         [*table["label"], UNKNOWN], errors="ignore"
     )
     removed = [f"{name} ({count:,})" for name, count in totals[totals > 0].sort_values(ascending=False).items()]
-    warning = f"The vote by cluster removed these types, with their cells: {listing(removed, len(removed))}."
+    warning = f"The majority vote by cluster removed these types (cells in brackets): {listing(removed, len(removed))}."
     return voted, table, [warning] if removed else []
 
 

@@ -81,12 +81,13 @@ class Evidence:
 
     @property
     def scores(self) -> str:
-        """The figures in a sentence, with no judgement."""
+        """The figures in words, with no judgement."""
         caveat = " The values are not UMI counts, so these scores are approximate." if self.approximate else ""
         return (
-            f"In molecular cross-validation the denoiser scores {self.bits:.3f} bits a molecule, neighbour averaging "
-            f"{self.bits_neighbours:.3f} and a model with no structure {self.bits_no_structure:.3f}; higher is better."
-            f"{caveat}"
+            "In molecular cross-validation, which tests how well held-out counts are predicted, the denoiser scores "
+            f"{self.bits:.3f} bits per molecule (higher is better). Averaging over neighbouring cells scores "
+            f"{self.bits_neighbours:.3f}, and the no-structure baseline, which learns no cell types or states, "
+            f"{self.bits_no_structure:.3f}.{caveat}"
         )
 
     def _finding(self) -> str:

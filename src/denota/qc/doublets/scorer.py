@@ -87,7 +87,7 @@ class DoubletScorer:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        line = f"Doublets were not scored: that takes {FEWEST_CELLS} cells and {FEWEST_GENES} genes."
+        line = f"Doublets were not scored: that needs at least {FEWEST_CELLS} cells and {FEWEST_GENES} genes."
         return (line,) if self.ratio is None else ()
 
     def __call__(self, counts: csr_matrix, samples: np.ndarray | None = None) -> np.ndarray:

@@ -306,8 +306,8 @@ def test_genes_that_were_filled_with_zeros_count_as_missing(model):
     zeroed.X = csr_matrix(query.X.toarray() * ~lost)
     with warnings.catch_warnings(action="ignore", category=DenotaWarning):
         assert_allclose(model.predict_proba(zeroed), model.predict_proba(query[:, ~lost]), atol=1e-4)
-    assert f"took {lost.sum()} genes that are zero throughout" in " ".join(model.annotate(zeroed).decisions)
-    assert "zero throughout" not in " ".join(model.annotate(query).decisions)
+    assert f"{lost.sum()} of the model's genes are zero" in " ".join(model.annotate(zeroed).decisions)
+    assert "zero in every cell" not in " ".join(model.annotate(query).decisions)
 
 
 @pytest.mark.parametrize(("new", "known"), [(8, 52), (200, 30)])
