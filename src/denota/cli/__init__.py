@@ -20,22 +20,22 @@ from denota.workflows import CheckFailed
 
 app = App(
     name="denota",
-    help="Name the cells of single-cell RNA-seq data and denoise their counts.",
+    help="Annotate cell types in single-cell RNA-seq data, denoise its counts, and compare conditions.",
     version=__version__,
-    help_format="plaintext",
+    help_format="markdown",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
 COMMANDS = {
-    "demo": "Run the whole job on the bundled example, offline.",
-    "inspect": "Say what denota sees in a data set or a model.",
+    "demo": "Train, annotate, denoise and compare on the bundled example, offline.",
+    "inspect": "Describe a data set as denota reads it, or a model.",
     "qc": "Find empty droplets, doublets and ambient RNA, by cell and by sample.",
-    "train": "Train a model on a labelled reference.",
-    "annotate": "Give each cell of a query a type.",
-    "denoise": "Restore expected counts, and say whether that helped.",
+    "train": "Train a model on a labelled reference, marker genes or mean profiles.",
+    "annotate": "Assign a cell type to each cell of a query.",
+    "denoise": "Estimate expected counts, and check by cross-validation whether that helped.",
     "compare": "Compare clusters and markers before and after denoising.",
-    "contrast": "Test which types and genes differ between two conditions.",
+    "contrast": "Test differential abundance and expression between two conditions.",
     "evaluate": "Measure how accurate each method is on labelled data.",
     "models": "List and fetch published models.",
 }

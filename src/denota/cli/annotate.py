@@ -55,7 +55,7 @@ def annotate(
     no_report: NoReport = False,
     force: Force = False,
 ) -> None:
-    """Give each cell of a query a type.
+    """Assign a cell type to each cell of a query.
 
     Parameters
     ----------
@@ -64,7 +64,8 @@ def annotate(
     output
         The folder for cells.csv and the other results.
     model
-        The output of `denota train`, a CellTypist model, or a name from `denota models`. The default is general.
+        A trained model, a CellTypist .pkl file, or the name of a fetched one. The default is general, the built-in
+        model.
     reference
         Labelled cells to train on first, in place of --model. Repeat it for several.
     label_column
@@ -72,15 +73,16 @@ def annotate(
     method
         How to train on the reference: denota (the default), lider, logistic, pca-mlp, actinn, singlecellnet or moana.
     batch
-        A column of the reference's donors or studies.
+        A column of the reference's donors or studies, which training balances and holds out whole.
     sample
-        The column of the query's samples, or none. By default the files, or a column that plainly names samples.
+        The column of the query's samples, each with its own batch effect, or none. By default the files, or a column
+        such as sample or donor.
     per_cell
-        Answer for each cell without looking at the others.
+        Classify each cell on its own, with no batch correction and no use of its neighbours.
     clusters
-        The query's clusters, as a column, a table by barcode, or auto. Each gets a label by vote.
+        The query's clusters, as a column, a table by barcode, or auto. Each gets a label by majority vote.
     groupby
-        The column to give the composition by, if not the samples.
+        The column to give the cell-type composition by, if not the samples.
     h5ad
         Also write annotated.h5ad: the query with its labels and embedding.
     strict

@@ -52,22 +52,23 @@ def compare(
     groupby
         Find the markers of this column's groups, instead of the clusters'.
     groups
-        Two groups of --groupby, to hold against each other.
+        Two groups of --groupby, to compare with each other.
     sample
         The column of replicates, such as donors, or none. Markers are then tested on pseudobulks. For --groupby, the
-        default is the files or a column that plainly names samples.
+        default is the files or a column such as sample or donor.
     independent
-        The groups were not found from these counts, so they need no test that allows for clustering.
+        The groups were not found by clustering these counts, so a more sensitive test is valid.
     min_effect
-        The least log2 fold change, before or after denoising.
+        The minimum log2 fold change, before or after denoising.
     min_pct
-        The least share of a group's cells in which a marker is observed.
+        The minimum fraction of a group's cells in which a marker is detected.
     min_diff_pct
-        The least by which that share exceeds the other cells'.
+        The minimum difference between that fraction and the other cells'.
     exclusive
-        Keep only markers observed in at most 5% of the other cells.
+        Keep only markers detected in at most 5% of the other cells.
     labels
-        The column of known types. Without it, cell_type if there is one, or else --groupby.
+        The column of known types, to score the clusters against. By default cell_type, or else --groupby unless its
+        groups are whole samples.
     cluster_on
         For the denoised cells: the denoiser's embedding, or principal components of the denoised matrix.
     components
@@ -83,7 +84,7 @@ def compare(
     genes
         Genes to draw, observed beside denoised: on the map, and against each other.
     max_cells
-        Of more cells, analyse a random sample of this many.
+        Analyse a random sample of at most this many cells. The others take their neighbours' clusters.
     method
         Denoise afresh with denota, poisson-ae or dca.
     batch

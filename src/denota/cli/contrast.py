@@ -30,7 +30,7 @@ def contrast(
     Parameters
     ----------
     data
-        Observed counts with their types, such as annotated.h5ad.
+        Observed counts with cell types, such as annotated.h5ad.
     output
         The folder for the tables and the report.
     condition
@@ -38,7 +38,7 @@ def contrast(
     sample
         The column of biological replicates, such as donors. The test is paired where they have both conditions.
     groups
-        The two conditions, A and B. A fold is A over B.
+        The two conditions, A and B. A fold change is A over B.
     covariates
         Columns to adjust for, such as sex, age or batch.
     labels

@@ -6,7 +6,7 @@ from denota.cli.shared import Force, NoReport, Output
 
 
 def demo(*, output: Output = Path("denota-demo"), no_report: NoReport = False, force: Force = False) -> None:
-    """Run the whole job on the bundled example, offline.
+    """Train, annotate, denoise and compare on the bundled example, offline.
 
     Parameters
     ----------

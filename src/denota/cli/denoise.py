@@ -39,7 +39,7 @@ def denoise(
     force: Force = False,
     reading: Reading = None,
 ) -> None:
-    """Restore expected counts, and say whether that helped.
+    """Estimate expected counts, and check by cross-validation whether that helped.
 
     Parameters
     ----------
@@ -51,11 +51,11 @@ def denoise(
         denota (the default), poisson-ae or dca.
     batch
         The column of samples, or none. The counts keep their differences, and the embedding loses them. Without it,
-        the files or a column that plainly names samples.
+        the files or a column such as sample or donor.
     remove_ambient
         Take each cell's share of ambient RNA out of its expected counts.
     genes
-        Write only these genes: names, or a .txt file with one a line.
+        Write only these genes: names, or a .txt file with one on each line.
     model
         Apply this saved denoiser instead of training one.
     save_model

@@ -51,7 +51,7 @@ def evaluate(
     test_fraction
         Test this random share of each type. Without this or one of the next three, it is 0.2.
     folds
-        Cross-validate over so many random folds.
+        Cross-validate over this many random folds.
     holdout
         Test each group of this column (a donor, a platform) in turn; COLUMN=VALUE tests one group.
     query
@@ -61,9 +61,9 @@ def evaluate(
     label_column
         The column to take from a table of labels.
     batch
-        The column of donors or studies that training is told of.
+        A column of donors or studies, which training balances.
     sample
-        The column of the test cells' samples, or none. By default a column that plainly names samples.
+        The column of the test cells' samples, or none. By default a column such as sample or donor.
     """
     from denota.workflows import evaluate as workflow
 

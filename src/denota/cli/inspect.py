@@ -7,7 +7,7 @@ from denota.cli.shared import Reading
 
 
 def inspect(file: Path, /, *more: Path, json: bool = False, options: Reading = None) -> None:
-    """Say what denota sees in a data set or a model.
+    """Describe a data set as denota reads it, or a model.
 
     Parameters
     ----------

@@ -26,7 +26,7 @@ def qc(
     output
         The folder for cells.csv, samples.csv and the report.
     sample
-        The column of samples, or none. By default the files, or a column that plainly names samples.
+        The column of samples, or none. By default the files, or a column such as sample or donor.
     """
     if not data:
         raise DenotaError("Name at least one file or folder.")

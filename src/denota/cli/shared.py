@@ -9,12 +9,10 @@ from denota.errors import DenotaError
 from denota.options import ReadOptions
 
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
-Reading = Annotated[
-    ReadOptions | None, Parameter(name="*", group="Reading (each is decided from the file unless given)")
-]
+Reading = Annotated[ReadOptions | None, Parameter(name="*", group="Reading (detected from the file unless given)")]
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 Device = Annotated[str, Parameter(help="auto (CUDA where there is one), cpu, cuda, cuda:N or mps.")]
-Scheduler = Annotated[str | None, Parameter(help="The address of a dask scheduler whose workers share the blocks.")]
+Scheduler = Annotated[str | None, Parameter(help="The address of a dask scheduler whose workers share the work.")]
 Sheet = Annotated[Path | None, Parameter(help="A table with a row for each sample. Its columns become cell metadata.")]
 Force = Annotated[bool, Parameter(help="Replace the output of an earlier run.")]
 NoReport = Annotated[bool, Parameter(help="Write no report.html and no figures.")]
