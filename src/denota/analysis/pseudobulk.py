@@ -31,7 +31,7 @@ TREND_SPAN = 0.5
 
 @dataclass(frozen=True, eq=False)
 class GeneTest:
-    """The tested genes' positions, and their results. The tests are NaN where the design has no degrees of freedom."""
+    """The tested genes' positions, and their results. The tests are NaN where a gene has too few replicates."""
 
     genes: np.ndarray
     log2_fold: np.ndarray
@@ -59,32 +59,44 @@ def are_paired(samples: np.ndarray) -> bool:
     return pairs >= FEWEST_SAMPLES and 2 * pairs >= len(samples) / 2
 
 
-def differential_expression(sums: np.ndarray, design: Design) -> GeneTest:
-    """Test each gene of `sums` (pseudobulks, genes) that has enough counts."""
-    genes = np.flatnonzero(_are_expressed(sums, design.inside))
+def differential_expression(sums: np.ndarray, design: Design, measured: np.ndarray | None = None) -> GeneTest:
+    """Test each gene of `sums` (pseudobulks, genes) that has enough counts, among the pseudobulks that `measured` it.
+
+    All genes share the library sizes, the trend of the variance and its prior, as limma's do when values are missing.
+    """
+    if measured is None:
+        measured = np.ones((len(sums), 1), bool)
+    else:
+        sums = sums * measured
+    replicates = np.minimum(measured[design.inside].sum(axis=0), measured[~design.inside].sum(axis=0))
+    genes = np.flatnonzero(_are_expressed(sums, design.inside, replicates))
     if len(genes) < FEWEST_GENES:
         return NO_GENES
-    counts = sums[:, genes].astype(float)
+    counts, measured = sums[:, genes].astype(float), np.broadcast_to(measured, sums.shape)[:, genes].astype(float)
+    # TMM compares the genes of which both pseudobulks have counts, so a missing gene does not shift it.
     log2_millions = np.log2((library_sizes(counts) + 1) / 1e6)[:, None]
     values = np.log2(counts + 0.5) - log2_millions
-    plain, log2_cpm = fit(values, design), values.mean(axis=0)
-    if design.freedom < 1:
-        return GeneTest(genes, plain.effects, log2_cpm, *np.full((3, len(genes)), np.nan))
-    trend = _lowess(log2_cpm + log2_millions.mean(), plain.variances**0.25)
-    weighted = fit(values, design, np.interp(plain.fitted + log2_millions, *trend).clip(min=0.05) ** -4)
-    t, freedom = weighted.moderated_t()
-    p, cautious = two_sided(t, freedom), two_sided(*weighted.moderated_t(CAUTIOUS_PRIOR_FREEDOM))
-    return GeneTest(genes, weighted.effects, log2_cpm, t, p, np.maximum(p, cautious))
+    plain, log2_cpm = fit(values, design, measured), np.average(values, axis=0, weights=measured)
+    testable = (plain.freedom > 0) & (np.broadcast_to(replicates, sums.shape[1])[genes] >= FEWEST_SAMPLES)
+    effects, tests = plain.effects, np.full((3, len(genes)), np.nan)
+    if (varying := plain.freedom > 0).sum() >= FEWEST_GENES:
+        trend = _lowess(log2_cpm[varying] + log2_millions.mean(), plain.variances[varying] ** 0.25)
+        precisions = np.interp(plain.fitted + log2_millions, *trend).clip(min=0.05) ** -4
+        weighted = fit(values, design, measured * precisions)
+        t, freedom = weighted.moderated_t()
+        p, cautious = two_sided(t, freedom), two_sided(*weighted.moderated_t(CAUTIOUS_PRIOR_FREEDOM))
+        effects, tests = weighted.effects, np.where(testable, [t, p, np.maximum(p, cautious)], np.nan)
+    kept = np.isfinite(effects)
+    return GeneTest(genes[kept], effects[kept], log2_cpm[kept], *tests[:, kept])
 
 
-def _are_expressed(sums: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """The genes that reach the least level in about as many pseudobulks as the smaller side has."""
+def _are_expressed(sums: np.ndarray, inside: np.ndarray, smaller: np.ndarray) -> np.ndarray:
+    """The genes that reach the least level in about as many pseudobulks as their `smaller` side has, if it has any."""
     totals = sums.sum(axis=1, dtype=float)
     typical = max(1.0, min(np.median(totals[inside]), np.median(totals[~inside])))
     reaching = (sums >= np.maximum(FEWEST_COUNTS * totals / typical, 1)[:, None]).sum(axis=0)
-    smaller = min(inside.sum(), (~inside).sum())
     # Of many samples, a gene need not be in all. The rule is that of edgeR's filterByExpr.
-    return reaching >= min(smaller, 10 + 0.7 * (smaller - 10))
+    return (smaller > 0) & (reaching >= np.minimum(smaller, 10 + 0.7 * (smaller - 10)))
 
 
 def library_sizes(counts: np.ndarray) -> np.ndarray:

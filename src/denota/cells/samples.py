@@ -126,8 +126,8 @@ def concatenate(samples: dict[str, Cells], name: str) -> Cells:
     line = f"{name}: joined {len(parts)} samples ({listing(samples)}), named in the column 'sample'."
     if "sample_in_file" in obs:
         line += " The files' own column of that name is now 'sample_in_file'."
+    var = with_missing_samples(var, samples, targets)
     if partial:
-        var = with_missing_samples(var, list(samples), targets)
         line += f" {partial:,} genes are not in all of them, and are zero where they are missing."
     decisions = summarised((line for part in parts for line in part.decisions), [part.name for part in parts])
     joined = Cells(name, matrix, obs, var, least.scale, least.values, (*decisions, line), parts=tuple(given))

@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from denota.analysis.contrast import pipeline as analysis
+from denota.analysis.contrast.results import MEASURED
 from denota.errors import DenotaWarning
 from denota.io.labels.reading import label_files
 from denota.io.output.tables import write_table
@@ -54,5 +55,7 @@ def contrast(
 def _write_pseudobulks(bulks: AnnData, folder: Path) -> None:
     """Genes by pseudobulks, and a row for each of those, as edgeR and DESeq2 take them."""
     counts = pd.DataFrame(np.asarray(bulks.X).T, bulks.var_names.rename("gene"), bulks.obs_names, copy=False)
+    if MEASURED in bulks.layers:  # left empty, since a zero would pass for a gene that is switched off
+        counts = counts.convert_dtypes().where(bulks.layers[MEASURED].T)
     write_table(counts, folder / COUNTS, index=True)
     write_table(bulks.obs.rename_axis("pseudobulk"), folder / SAMPLES, index=True)

@@ -7,13 +7,13 @@ import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
-from denota.analysis.contrast.results import SIGNIFICANT
+from denota.analysis.contrast.results import MEASURED, SIGNIFICANT
 from denota.analysis.contrast.study import Study
 from denota.analysis.linear_models import adjusted
-from denota.analysis.pseudobulk import FEWEST_CELLS, FEWEST_COUNTS, NO_GENES, add_to_sums, differential_expression
+from denota.analysis.pseudobulk import FEWEST_CELLS, FEWEST_COUNTS, add_to_sums, differential_expression
 from denota.annotation.prediction import UNKNOWN
 from denota.cells.cells import Cells
-from denota.cells.genes.coverage import GeneCoverage
+from denota.cells.genes.coverage import measured_genes
 from denota.errors import listing
 from denota.progress import track
 
@@ -25,7 +25,10 @@ this size. Otherwise the others may only lack the cells to show it."""
 
 
 def sum_counts(cells: Cells, study: Study, labels: pd.Categorical, progress: bool) -> tuple[AnnData, np.ndarray]:
-    """The pseudobulks that have enough cells, type by type, and the unit of each."""
+    """The pseudobulks that have enough cells, type by type, and the unit of each.
+
+    Where some file lacks a gene, their layer `measured` says which of the sums are complete.
+    """
     units = len(study.units)
     codes = np.where(study.unit_of_cell >= 0, labels.codes.astype(int) * units + study.unit_of_cell, -1)
     found, sizes = np.unique(codes[codes >= 0], return_counts=True)
@@ -44,7 +47,10 @@ def sum_counts(cells: Cells, study: Study, labels: pd.Categorical, progress: boo
     for name, values in study.covariates.items():
         obs[f"{name}_covariate" if name in obs else name] = values.array[unit]
     names = [" | ".join(parts) for parts in zip(obs["label"], obs["sample"], obs["condition"], strict=True)]
-    return AnnData(sums[:-1], obs.set_axis(names), pd.DataFrame(index=_distinct(cells.gene_names))), unit
+    summed = AnnData(sums[:-1], obs.set_axis(names), pd.DataFrame(index=_distinct(cells.gene_names)))
+    if (measured := measured_genes(cells, bulks, len(found) + 1)) is not None and not measured[:-1].all():
+        summed.layers[MEASURED] = measured[:-1]
+    return summed, unit
 
 
 def _distinct(names: pd.Index) -> pd.Index:
@@ -53,7 +59,7 @@ def _distinct(names: pd.Index) -> pd.Index:
 
 
 def gene_tables(
-    bulks: AnnData, units: np.ndarray, study: Study, coverage: GeneCoverage, sizes: pd.Series, has_p_values: bool
+    bulks: AnnData, units: np.ndarray, study: Study, sizes: pd.Series, has_p_values: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table of genes and that of types. `sizes` has the cells of each type."""
     parts, summaries, codes = [], [], bulks.obs["label"].cat.codes.to_numpy()
@@ -68,7 +74,11 @@ def gene_tables(
             note = f"a condition has no sample with {FEWEST_CELLS} of its cells"
         else:
             model = study.model(units[rows])
-            part = _test_genes(bulks.X[rows], units[rows], study, coverage, has_p_values).assign(label=label)
+            measured = bulks.layers[MEASURED][rows] if MEASURED in bulks.layers else None
+            test = differential_expression(bulks.X[rows], model.design, measured)
+            part = pd.DataFrame(vars(test)).rename(columns={"genes": "gene"}).assign(label=label)
+            if model.flaw or not has_p_values:
+                part[["t", "p", "p_cautious"]] = np.nan
             parts.append(part.iloc[np.lexsort([-part["log2_fold"].abs(), part["p"]])])
             summary |= {"paired": model.paired, "genes": len(part)}
             note = model.flaw if len(part) else "it has too few counts"
@@ -81,27 +91,6 @@ def gene_tables(
             types.shape[1] - 1, name, found["label"][side].value_counts().reindex(sizes.index, fill_value=0).array
         )
     return genes, types
-
-
-def _test_genes(
-    sums: np.ndarray, units: np.ndarray, study: Study, coverage: GeneCoverage, has_p_values: bool
-) -> pd.DataFrame:
-    """One type's genes, each tested among the pseudobulks that have measured it."""
-    measured, parts = coverage.measured[units], []
-    for rows in np.unique(measured.T, axis=0):
-        inside = study.inside[units[rows]]
-        if inside.all() or not inside.any():
-            continue
-        # Every gene that these samples share serves to normalise them, and to fit the trend of the variance.
-        shared = np.flatnonzero(measured[rows].all(axis=0)[coverage.set_of_gene])
-        own = (rows == measured.T).all(axis=1)[coverage.set_of_gene]
-        model = study.model(units[rows])
-        test = differential_expression(sums[rows][:, shared], model.design)
-        part = pd.DataFrame(vars(test)).assign(genes=shared[test.genes])
-        if model.flaw or not has_p_values:
-            part[["t", "p", "p_cautious"]] = np.nan
-        parts.append(part[own[part["genes"]]])
-    return pd.concat(parts or [pd.DataFrame(vars(NO_GENES))]).rename(columns={"genes": "gene"})
 
 
 def _joined(parts: list[pd.DataFrame], names: pd.Index) -> pd.DataFrame:
@@ -120,16 +109,18 @@ def _pooled_folds(bulks: AnnData, genes: pd.Index) -> np.ndarray:
 
     They are 0 where even those counts are too few.
     """
-    counts, totals = bulks.X[:, bulks.var_names.get_indexer(genes)], bulks.X.sum(axis=1, dtype=float)
+    columns, totals = bulks.var_names.get_indexer(genes), bulks.X.sum(axis=1, dtype=float)
+    measured = bulks.layers[MEASURED][:, columns] if MEASURED in bulks.layers else np.ones((len(totals), 1), bool)
+    counts = bulks.X[:, columns] * measured
     labels, sides = (bulks.obs[name].cat.codes.to_numpy() for name in ("label", "condition"))
     folds = np.zeros((len(bulks.obs["label"].cat.categories), len(genes)))
     for code in np.unique(labels):
         pools = [(labels == code) & (sides == side) for side in (0, 1)]
-        depths = np.array([[totals[pool].sum()] for pool in pools])
-        if depths.all():
-            sums = np.array([counts[pool].sum(axis=0) for pool in pools])
-            first, second = np.log2(sums / depths + 0.5 / depths.min())
-            folds[code] = np.where(sums.sum(axis=0) >= FEWEST_COUNTS, first - second, 0)
+        depths = np.array([totals[pool] @ measured[pool] for pool in pools])
+        sums = np.array([counts[pool].sum(axis=0) for pool in pools])
+        known, depths = depths.all(axis=0) & (sums.sum(axis=0) >= FEWEST_COUNTS), depths.clip(min=1)
+        first, second = np.log2(sums / depths + 0.5 / depths.min(axis=0))
+        folds[code] = np.where(known, first - second, 0)
     return folds
 
 
@@ -171,6 +162,26 @@ def mixture_warnings(types: pd.DataFrame, abundance: pd.DataFrame) -> list[str]:
         "types. Where the model has levels, `level=` compares whole classes."
     )
     return [line] if len(mixed) else []
+
+
+def missing_gene_warnings(bulks: AnnData) -> list[str]:
+    """Say that some files lack genes, and name the most expressed of those that a whole condition lacks."""
+    if MEASURED not in bulks.layers:
+        return []
+    measured, sides = bulks.layers[MEASURED], bulks.obs["condition"].cat.codes.to_numpy()
+    line = (
+        f"{(~measured.all(axis=0)).sum():,} genes are not in every sample's file. Each is tested among the samples "
+        "that have it."
+    )
+    one_sided = measured[sides == 0].any(axis=0) != measured[sides == 1].any(axis=0)
+    if one_sided.any():
+        totals = pd.Series(bulks.X.sum(axis=0, dtype=float), bulks.var_names)[one_sided]
+        line += (
+            f" One condition has none for {len(totals):,}, which are not tested: "
+            f"{listing(totals.sort_values(ascending=False).index, 10)}."
+        )
+    advice = "If each file was cut to its expressed genes, give the uncut ones: a gene that switches on may be missed."
+    return [f"{line} {advice}"]
 
 
 def type_warnings(types: pd.DataFrame, said: Iterable[str]) -> list[str]:

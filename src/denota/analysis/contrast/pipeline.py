@@ -9,13 +9,19 @@ import numpy as np
 import pandas as pd
 
 from denota.analysis.contrast.abundance import abundance_table, cell_counts
-from denota.analysis.contrast.genes import gene_tables, mixture_warnings, responses, sum_counts, type_warnings
+from denota.analysis.contrast.genes import (
+    gene_tables,
+    missing_gene_warnings,
+    mixture_warnings,
+    responses,
+    sum_counts,
+    type_warnings,
+)
 from denota.analysis.contrast.labels import CellTypes
 from denota.analysis.contrast.results import Contrast
 from denota.analysis.contrast.study import Model, Study, spelled, two_groups
 from denota.analysis.pseudobulk import CAUTIOUS_PRIOR_FREEDOM, FEWEST_CELLS
 from denota.cells.cells import Cells
-from denota.cells.genes.coverage import GeneCoverage
 from denota.cells.names import heading_key
 from denota.cells.samples import find_samples
 from denota.errors import DenotaError, DenotaWarning, listing
@@ -92,8 +98,7 @@ def contrast(
 
     abundance, doubts = abundance_table(study, model, types)
     bulks, units = sum_counts(cells, study, types.labels, progress)
-    coverage = GeneCoverage.read(cells, study.unit_of_cell, len(study.units))
-    genes, by_type = gene_tables(bulks, units, study, coverage, abundance.set_index("label")["cells"], not model.flaw)
+    genes, by_type = gene_tables(bulks, units, study, abundance.set_index("label")["cells"], not model.flaw)
     described = _describe(study, model, condition, sample)
     result = Contrast(
         genes,
@@ -106,7 +111,8 @@ def contrast(
         _methods(described),
         [*cells.decisions, *types.decisions, *on_samples, *_others(given, conditions, condition), described],
         [
-            *_study_warnings(cells, model, coverage),
+            *_study_warnings(cells, model),
+            *missing_gene_warnings(bulks),
             *doubts,
             *type_warnings(by_type, [model.flaw]),
             *mixture_warnings(by_type, abundance),
@@ -155,15 +161,10 @@ def _shares(study: Study, labels: pd.Categorical) -> pd.DataFrame:
     return table.assign(label=labels.categories[label], cells=cells, share=cells / counts.sum(axis=1)[unit])
 
 
-def _study_warnings(cells: Cells, model: Model, coverage: GeneCoverage) -> list[str]:
+def _study_warnings(cells: Cells, model: Model) -> list[str]:
     lines = [f"There are effects but no p-values: {model.flaw}."] if model.flaw else []
     if cells.values == "normalised":
         lines.append(f"{cells.name} has normalised values, whose precision is not known. Give the counts if you can.")
-    if coverage.partial_genes:
-        lines.append(
-            f"{coverage.partial_genes:,} genes are not in every sample's file. Each is tested among the samples that "
-            "have it, and not at all if a condition has none."
-        )
     return lines
 
 

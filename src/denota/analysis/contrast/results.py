@@ -8,6 +8,7 @@ from anndata import AnnData
 from denota.errors import listing
 
 SIGNIFICANT = 0.05
+MEASURED = "measured"
 
 
 @dataclass(eq=False, repr=False)
@@ -29,7 +30,8 @@ class Contrast:
     shares: pd.DataFrame
     """`sample`, `condition`, `label`, `cells` and `share`."""
     pseudobulks: AnnData
-    """Summed counts, with `label`, `sample`, `condition`, `cells` and the covariates in `obs`."""
+    """Summed counts, with `label`, `sample`, `condition`, `cells` and the covariates in `obs`. Where some file lacks
+    a gene, the layer `measured` is false for the sums that it is part of."""
     groups: tuple[str, str]
     methods: str
     """How it was done, in a paragraph."""

@@ -2,55 +2,63 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from denota.cells.cells import Cells
+from denota.cells.groups import as_groups
 
 COLUMN = "denota_missing_in"
 """For each gene, the samples whose files lack it, as a JSON list."""
-MOST_GENE_LISTS = 4
-"""A few lists come from different genome annotations or panels. More come from filtering each sample's genes by
-expression, and a missing gene is then rightly zero."""
+SAMPLE_COLUMNS = ("sample", "sample_in_file")
+"""The columns of `obs` that name those samples: the second does once a joined copy has been joined to more files."""
 
 
-def with_missing_samples(var: pd.DataFrame, samples: Sequence[str], positions: Sequence[np.ndarray]) -> pd.DataFrame:
-    """The joined `var`, with `COLUMN` if the samples, whose genes are at `positions`, have a few different lists."""
-    var = var.drop(columns=COLUMN, errors="ignore")
-    lacking = np.ones((len(samples), len(var)), bool)
-    for row, own in zip(lacking, positions, strict=True):
-        row[own] = False
-    if not 1 < len({row.tobytes() for row in lacking}) <= MOST_GENE_LISTS:
+def with_missing_samples(var: pd.DataFrame, parts: dict[str, Cells], positions: Sequence[np.ndarray]) -> pd.DataFrame:
+    """The joined `var`, with `COLUMN` if any of the `parts`, whose genes are at `positions`, lacks a gene."""
+    var, lacking = var.drop(columns=COLUMN, errors="ignore"), dict[str, np.ndarray]()
+    for (name, part), own in zip(parts.items(), positions, strict=True):
+        if len(own) < len(var):
+            lacking.setdefault(name, np.zeros(len(var), bool))[np.delete(np.arange(len(var)), own)] = True
+        for inner, genes in zip(*_read(part.var), strict=True):
+            lacking.setdefault(inner, np.zeros(len(var), bool))[own[genes]] = True
+    if not lacking:
         return var
-    patterns, codes = np.unique(lacking.T, axis=0, return_inverse=True)
-    lists = [json.dumps(np.array(samples)[pattern].tolist()) for pattern in patterns]
-    return var.assign(**{COLUMN: pd.Categorical.from_codes(codes.ravel(), lists)})
+    by_gene, quoted = np.column_stack(list(lacking.values())), list(map(json.dumps, lacking))
+    codes, patterns = pd.factorize(np.array([row.tobytes() for row in by_gene], object))
+    lists = [f"[{', '.join(compress(quoted, pattern))}]" for pattern in patterns]
+    return var.assign(**{COLUMN: pd.Categorical.from_codes(codes, lists)})
 
 
-@dataclass(frozen=True, eq=False)
-class GeneCoverage:
-    """Genes in sets that the same groups of cells have measured."""
+def measured_genes(cells: Cells, group_of_cell: np.ndarray, n_groups: int) -> np.ndarray | None:
+    """Whether the files of all a group's cells have each gene (groups, genes), or None if every group has every gene.
 
-    set_of_gene: np.ndarray
-    measured: np.ndarray
-    """(groups, sets)."""
+    A cell of no group has -1.
+    """
+    samples, lacking = _read(cells.var)
+    if not len(samples):
+        return None
+    measured = np.ones((n_groups, cells.n_genes), bool)
+    for column in cells.obs.columns.intersection(SAMPLE_COLUMNS):
+        names = as_groups(cells.obs[column])
+        sample_of_cell = np.append(samples.get_indexer(names.categories), -1)[names.codes]
+        affected = (sample_of_cell >= 0) & (group_of_cell >= 0)
+        for pair in np.unique(group_of_cell[affected].astype(int) * len(samples) + sample_of_cell[affected]):
+            group, sample = divmod(pair, len(samples))
+            measured[group] &= ~lacking[sample]
+    return None if measured.all() else measured
 
-    @classmethod
-    def read(cls, cells: Cells, group_of_cell: np.ndarray, n_groups: int) -> Self:
-        """A group has measured a gene if the files of all its cells have it. A cell of no group has -1."""
-        if COLUMN not in cells.var or "sample" not in cells.obs:
-            return cls(np.zeros(cells.n_genes, int), np.ones((n_groups, 1), bool))
-        set_of_gene, lists = pd.factorize(cells.var[COLUMN].astype(object).fillna("[]"))
-        measured = np.ones((n_groups, len(lists)), bool)
-        for code, names in enumerate(lists):
-            lacking = cells.obs["sample"].isin(json.loads(names)).to_numpy() & (group_of_cell >= 0)
-            measured[group_of_cell[lacking], code] = False
-        return cls(set_of_gene, measured)
 
-    @property
-    def partial_genes(self) -> int:
-        """How many genes some group has not measured."""
-        return int((~self.measured[:, self.set_of_gene]).any(axis=0).sum())
+def _read(var: pd.DataFrame) -> tuple[pd.Index, np.ndarray]:
+    """The samples that `COLUMN` names, and whether each lacks each gene."""
+    if COLUMN not in var:
+        return pd.Index([]), np.zeros((0, len(var)), bool)
+    list_of_gene, texts = pd.factorize(var[COLUMN].astype(object).fillna("[]"))
+    places: dict[str, int] = {}
+    lists = [[places.setdefault(name, len(places)) for name in json.loads(text)] for text in texts]
+    lacking = np.zeros((len(lists), len(places)), bool)
+    for row, listed in zip(lacking, lists, strict=True):
+        row[listed] = True
+    return pd.Index(list(places)), lacking[list_of_gene].T
