@@ -62,7 +62,7 @@ def harmonise(references: Sequence[Labelled], given: TypeMap, transfer: Transfer
             namings.setdefault(label, Naming(_free_name(label, reference, vocabulary), "distinct" if position else ""))
         renamed = {label: naming.type for label, naming in namings.items()}
         renamed = _earlier_groups(reference, renamed, vocabulary) | renamed
-        vocabulary.tree.adopt(_without_merged(reference.tree, namings), renamed)
+        vocabulary.tree.adopt(_with_inherited_terms(reference.tree, namings), renamed)
         vocabulary.namings[reference.name] = {label: namings[label] for label in labels}
         if position:
             vocabulary.decisions.append(_summary(reference.name, vocabulary.namings[reference.name]))
@@ -170,10 +170,22 @@ def _earlier_groups(reference: Labelled, renamed: dict[str, str], vocabulary: Vo
     return {group: name for group, name in found.items() if group not in vocabulary.names}
 
 
-def _without_merged(tree: Tree, namings: dict[str, Naming]) -> Tree:
-    """A subtype's term is not that of the type into which it was merged."""
-    merged = {label for label, naming in namings.items() if naming.relation == "merged"}
-    return Tree(tree.parents, {name: term for name, term in tree.terms.items() if name not in merged}, tree.levels)
+def _with_inherited_terms(tree: Tree, namings: dict[str, Naming]) -> Tree:
+    """With the terms, given or spelled, that labels pass on to a type of another name, unless that name spells one.
+
+    Of several labels that become one type, only one that covers the others does: a subtype's term is not the type's.
+    """
+    terms = {name: term for name, term in tree.terms.items() if name not in namings or namings[name].type == name}
+    labels_of: dict[str, list[str]] = {}
+    for label, naming in namings.items():
+        labels_of.setdefault(naming.type, []).append(label)
+    for name, labels in labels_of.items():
+        if labels != [name] and name not in terms and not ontology.find_term(name):
+            own = {label: tree.terms.get(label) or ontology.find_term(label) or "" for label in labels}
+            for label, term in own.items():
+                if term and all(ontology.is_under(other, term) for other in own.values()):
+                    terms[label] = term
+    return Tree(tree.parents, terms, tree.levels)
 
 
 def _summary(reference: str, namings: dict[str, Naming]) -> str:
