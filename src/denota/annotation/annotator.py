@@ -103,7 +103,7 @@ class Annotator(Estimator[Method]):
         batch
             A column of donors or studies, which training then balances and holds out whole.
         sheet
-            A table with a row for each of the reference's samples, whose columns `batch` may name.
+            A table with a row for each sample of the references, whose columns `batch`, `labels` and `levels` may name.
         keep_unknown
             Train on the labels `unknown`, `unassigned` and `NA`, which otherwise mean unlabelled.
         query

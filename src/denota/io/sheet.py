@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path, PureWindowsPath
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -44,27 +44,71 @@ def sheet_files(sheet: Sheet | None) -> list[Path]:
     return [Path(sheet).expanduser()] if isinstance(sheet, str | PathLike) else []
 
 
+class _Pairing(NamedTuple):
+    """A column of the data and one of the sheet that hold the same samples' names."""
+
+    evidence: tuple[int, ...]
+    key: str | None
+    heading: str
+
+
 def join_sheet(cells: Cells, sheet: Sheet | None, sample: object = None) -> Joined:
     """Give each cell its sample's row. Samples are matched by name, first to those of the column `sample`."""
-    if sheet is None:
-        return Joined(cells)
-    name = "the sheet" if isinstance(sheet, pd.DataFrame) else str(sheet)
-    candidates = dict(_sample_columns(cells, sample))
-    table = _from_frame(sheet) if isinstance(sheet, pd.DataFrame) else _from_file(sheet, candidates)
-    key, heading = _keys(table, candidates, sample, name, cells.name)
-    samples = candidates[key]
-    if samples.isna().any():
-        raise DenotaError(
-            f"{samples.isna().sum():,} cells of {cells.name} have no {key!r}, so {name} has no row for them."
-        )
-    table = table.drop_duplicates()
-    rows = _rows(table[heading], samples.categories, name, cells.name)[samples.codes]
+    return join_shared_sheet({cells.name: cells}, sheet, sample)[cells.name]
 
+
+def join_shared_sheet(sets: Mapping[str, Cells], sheet: Sheet | None, sample: object = None) -> dict[str, Joined]:
+    """As `join_sheet`, for data sets that each take their own rows. One that has no rows stays as it is."""
+    if sheet is None:
+        return {data: Joined(cells) for data, cells in sets.items()}
+    name = "the sheet" if isinstance(sheet, pd.DataFrame) else str(sheet)
+    candidates = {data: dict(_sample_columns(cells, data, sample)) for data, cells in sets.items()}
+    every = [samples for columns in candidates.values() for samples in columns.values()]
+    table = (_from_frame(sheet) if isinstance(sheet, pd.DataFrame) else _from_file(sheet, every)).drop_duplicates()
+    joined: dict[str, Joined] = {}
+    for owners, rows in _divided(table, list(sets)):
+        keys, heading = _keys(rows, {data: candidates[data] for data in owners}, sample, name)
+        samples = {data: candidates[data][key] for data, key in keys.items()}
+        for data, own in samples.items():
+            if lacking := own.isna().sum():
+                raise DenotaError(f"{lacking:,} cells of {data} have no {keys[data]!r}, so {name} has no row for them.")
+        names = pd.Index(dict.fromkeys(it for own in samples.values() for it in own.categories), dtype=object)
+        places = rows.index[_rows(rows[heading], names, name, " or ".join(owners))]
+        for data, own in samples.items():
+            own_rows = table.index.get_indexer(places[names.get_indexer(own.categories)])
+            joined[data] = _with_rows(sets[data], table, own_rows, own, keys[data], heading, name)
+    for data in sets.keys() - joined.keys():
+        line = f"{name} has no sample of {data}, which keeps only its own columns."
+        joined[data] = Joined(replace(sets[data], decisions=(*sets[data].decisions, line)))
+    return {data: joined[data] for data in sets}
+
+
+def _divided(table: pd.DataFrame, sets: list[str]) -> list[tuple[list[str], pd.DataFrame]]:
+    """Data sets, and the rows that are theirs. A column that names each row's data set lets samples' names recur."""
+    known = {_loose(data): data for data in sets}
+    for _, column in table.items() if len(known) == len(sets) > 1 else ():
+        owners = pd.Series([known.get(_loose(PureWindowsPath(text).name)) for text in _texts(column)], table.index)
+        if owners.notna().all() and owners.duplicated().any():
+            return [([data], rows) for data, rows in table.groupby(owners)]
+    return [(sets, table)]
+
+
+def _with_rows(
+    cells: Cells,
+    table: pd.DataFrame,
+    rows: np.ndarray,
+    samples: pd.Categorical,
+    key: str | None,
+    heading: str,
+    name: str,
+) -> Joined:
+    """`rows` has the position in `table` of each of the samples."""
     obs = cells.obs.copy(deep=False)
     lines: list[str] = []
     columns = [column for column in table if column != heading and column != key]
     for column in columns:
         values = _typed(table[column], name, lines).take(rows)
+        values = (values.remove_unused_categories() if isinstance(values, pd.Categorical) else values)[samples.codes]
         if column in obs and not _agree(obs[column], values):
             obs[f"{column}_in_file"] = obs[column].array
             lines.append(f"The data's own column {column!r} differs from it, and is now '{column}_in_file'.")
@@ -73,7 +117,7 @@ def join_sheet(cells: Cells, sheet: Sheet | None, sample: object = None) -> Join
     return Joined(replace(cells, obs=obs, decisions=(*cells.decisions, " ".join([line, *lines]))), tuple(columns), key)
 
 
-def _sample_columns(cells: Cells, sample: object) -> Iterator[tuple[str | None, pd.Categorical]]:
+def _sample_columns(cells: Cells, data: str, sample: object) -> Iterator[tuple[str | None, pd.Categorical]]:
     """The columns that could name the samples, the likeliest first. A file's own name comes last, under None."""
     first = [name for name in (sample, "sample") if isinstance(name, str) and name in cells.obs]
     for name in dict.fromkeys([*first, *cells.obs]):
@@ -81,7 +125,7 @@ def _sample_columns(cells: Cells, sample: object) -> Iterator[tuple[str | None, 
         is_measured = column.dtype.kind == "f" and (column.dropna() % 1 != 0).any()
         if name in first or (not is_measured and column.nunique() <= MOST_ROWS):
             yield name, as_groups(column)
-    yield None, pd.Categorical.from_codes(np.zeros(cells.n_cells, int), [PureWindowsPath(cells.name).name])
+    yield None, pd.Categorical.from_codes(np.zeros(cells.n_cells, int), [PureWindowsPath(data).name])
 
 
 def _loose(name: str) -> str:
@@ -96,7 +140,7 @@ def _from_frame(sheet: pd.DataFrame) -> pd.DataFrame:
     return _with_headings(sheet.reset_index(drop=True), [as_text(name) for name in sheet.columns], "the sheet")
 
 
-def _from_file(sheet: Sheet, candidates: dict[str | None, pd.Categorical]) -> pd.DataFrame:
+def _from_file(sheet: Sheet, candidates: list[pd.Categorical]) -> pd.DataFrame:
     if not isinstance(sheet, str | PathLike):
         raise DenotaError(f"`sheet=` takes a path or a DataFrame, not a {type(sheet).__name__}.")
     with blaming(sheet, "as a sample sheet"):
@@ -105,7 +149,7 @@ def _from_file(sheet: Sheet, candidates: dict[str | None, pd.Categorical]) -> pd
         raise DenotaError(
             f"{sheet} has {len(rows):,} rows. A sheet has one for each sample, and at most {MOST_ROWS:,}."
         )
-    known = {_loose(name) for samples in candidates.values() for name in samples.categories}
+    known = {_loose(name) for samples in candidates for name in samples.categories}
     rows = _without_titles(rows, known)
     if len(rows) < 2:
         raise DenotaError(f"{sheet} needs a row of headings, then a row for each sample with its name and its facts.")
@@ -153,10 +197,34 @@ def _texts(column: pd.Series) -> list[str]:
 
 
 def _keys(
-    table: pd.DataFrame, candidates: dict[str | None, pd.Categorical], sample: object, name: str, data: str
-) -> tuple[str | None, str]:
-    """The column of the data and the column of the sheet that hold the same samples' names."""
-    distinct = table.drop_duplicates()
+    table: pd.DataFrame, candidates: dict[str, dict[str | None, pd.Categorical]], sample: object, name: str
+) -> tuple[dict[str, str | None], str]:
+    """The column of the sheet that names samples, and for each data set that has some of them, the column there."""
+    pairings = {data: _pairings(table, columns, sample) for data, columns in candidates.items()}
+    if not any(pairings.values()):
+        data, columns = next(iter(candidates.items()))
+        key, samples = next(iter(columns.items()))
+        raise DenotaError(
+            f"No column of {name} names the samples of {data}, such as {listing(samples.categories)}"
+            f"{f' in its column {key!r}' if key else ''}. The sheet's first column has {listing(table.iloc[:, 0])}."
+        )
+    by_heading: dict[str, dict[str, _Pairing]] = {}
+    for data, own in pairings.items():
+        for pairing in own:
+            by_heading.setdefault(pairing.heading, {}).setdefault(data, pairing)
+
+    def support(heading: str) -> tuple[int, ...]:
+        """The evidence, added up over the data sets. Whether rows are told apart, which is first, counts once."""
+        evidence = np.array([pairing.evidence for pairing in by_heading[heading].values()])
+        return (evidence[0, 0], *evidence[:, 1:].sum(axis=0))
+
+    heading = max(by_heading, key=support)
+    return {data: pairing.key for data, pairing in by_heading[heading].items()}, heading
+
+
+def _pairings(table: pd.DataFrame, candidates: dict[str | None, pd.Categorical], sample: object) -> list[_Pairing]:
+    """The likeliest first."""
+    distinct = table
     if "sample" in candidates and (headed := [heading for heading in table if heading_key(heading) == "sample"]):
         distinct = distinct[headed]  # so that misspelt names are an error, and no other column stands in for them
     names = {heading: [_loose(text) for text in _texts(column) if text] for heading, column in distinct.items()}
@@ -171,14 +239,8 @@ def _keys(
             if shared and (alike or numbered or not all(map(str.isdigit, shared))):
                 tells_rows_apart = len(set(given)) > len(given) / 2 and (of_samples or len(set(given)) == len(given))
                 evidence = (tells_rows_apart, len(shared), -place, alike, of_samples, -table.columns.get_loc(heading))
-                ranked.append((evidence, key, heading))
-    if not ranked:
-        key, samples = next(iter(candidates.items()))
-        raise DenotaError(
-            f"No column of {name} names the samples of {data}, such as {listing(samples.categories)}"
-            f"{f' in its column {key!r}' if key else ''}. The sheet's first column has {listing(table.iloc[:, 0])}."
-        )
-    return max(ranked, key=lambda pair: pair[0])[1:]
+                ranked.append(_Pairing(evidence, key, heading))
+    return sorted(ranked, key=lambda it: it.evidence, reverse=True)
 
 
 def _rows(column: pd.Series, samples: pd.Index, name: str, data: str) -> np.ndarray:

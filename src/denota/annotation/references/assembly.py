@@ -5,6 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from denota.annotation.contract import Reference
 from denota.annotation.prediction import UNKNOWN
@@ -51,7 +52,7 @@ def assemble(
     # References are no batches of themselves: where one was held out, their authors' differences would pass for errors.
     batches = None
     if any(it.batches is not None for it in references):
-        batches = _numbered_on([0 * it.samples if it.batches is None else it.batches for it in references])
+        batches = union_categoricals(list(map(_batches, references))).codes.astype(int)
 
     parent_labels = ParentLabels(cells, labels, samples, vocabulary.tree, seed)
     parent_labels.link_by_name()
@@ -77,6 +78,13 @@ def assemble(
 def _codes(reference: LabelledReference, vocabulary: Vocabulary, types: list[str]) -> np.ndarray:
     named = [naming.type for naming in vocabulary.namings[reference.name].values()]
     return pd.Index(types).get_indexer(named)[reference.labels.codes]
+
+
+def _batches(reference: LabelledReference) -> pd.Categorical:
+    """A reference without the column is one batch."""
+    whole = pd.Categorical.from_codes(0 * reference.samples, [reference.name])
+    batches = whole if reference.batches is None else reference.batches
+    return batches.set_categories(batches.categories.astype(object))
 
 
 def _numbered_on(groups: list[np.ndarray]) -> np.ndarray:

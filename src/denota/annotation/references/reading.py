@@ -17,7 +17,7 @@ from denota.cells.samples import find_samples
 from denota.errors import DenotaError, listing
 from denota.io.labels.reading import Labels, LabelSource, label_files, read_labels
 from denota.io.reading import Data, open_cells
-from denota.io.sheet import Sheet, join_sheet
+from denota.io.sheet import Sheet, join_shared_sheet
 
 References = Data | Sequence[Data] | Mapping[str, Data]
 TERM_COLUMN = "cell_type_ontology_term_id"
@@ -31,8 +31,8 @@ class LabelledReference:
     cells: Cells
     labels: pd.Categorical
     tree: Tree
-    batches: np.ndarray | None
-    """Each cell's value of `batch=`, numbered from 0."""
+    batches: pd.Categorical | None
+    """Each cell's value of `batch=`. Two references have a name in common only if the sheet gave it to both."""
     samples: np.ndarray
     """The batches, or else the samples that a column plainly names. Labels are only compared within one."""
     decisions: list[str]
@@ -50,10 +50,8 @@ def read_references(
     keep_unknown: bool,
 ) -> list[LabelledReference]:
     """`labels` is one source for all references, or one for each. A level or `batch` need only be in one of them."""
-    opened = _open(references)
-    if sheet is not None and len(opened) > 1:
-        raise DenotaError("`sheet=` describes the samples of one reference. With several, give each its own columns.")
-    opened = {name: join_sheet(cells, sheet, batch).cells for name, cells in opened.items()}
+    joined = join_shared_sheet(_open(references), sheet, batch)
+    opened = {name: it.cells for name, it in joined.items()}
     levels = [levels] if isinstance(levels, str) else list(levels or ())
     sources = _each_ones_labels(labels, len(opened), listed=isinstance(references, list | tuple | Mapping))
     for column, parameter in [*((level, "levels") for level in levels), *([] if batch is None else [(batch, "batch")])]:
@@ -71,7 +69,8 @@ def read_references(
                 coarser[level] = read_labels(level, cells, parameter="levels", keep_unknown=keep_unknown).values
             elif in_table and not any(level in other.obs for other in opened.values()) and not read:
                 coarser[level] = read_labels(source, cells, column=level, keep_unknown=keep_unknown).values
-        read.append(_labelled(name, cells, finest, coarser, batch if batch in cells.obs else None))
+        origin = "the sheet" if batch in joined[name].columns else name
+        read.append(_labelled(name, cells, finest, coarser, batch if batch in cells.obs else None, origin))
     return read
 
 
@@ -104,8 +103,9 @@ def _each_ones_labels(labels: LabelSource | Sequence[LabelSource], count: int, *
 
 
 def _labelled(
-    name: str, cells: Cells, finest: Labels, coarser: dict[str, pd.Categorical], batch: str | None
+    name: str, cells: Cells, finest: Labels, coarser: dict[str, pd.Categorical], batch: str | None, origin: str
 ) -> LabelledReference:
+    """`origin` is whatever named the batches."""
     labels, decisions = finest.values, [*cells.decisions, *finest.decisions]
     _check_are_types(labels)
     tree, warnings = tree_from_levels(coarser | {"the labels": labels}, cells.name)
@@ -125,9 +125,9 @@ def _labelled(
         labelled = labelled[~foreign]
     if len(labelled) < cells.n_cells:
         cells, labels = cells.subset(labelled), labels[labelled].remove_unused_categories()
-    batches = None if batch is None else np.unique(cells.column(batch, "batch").codes, return_inverse=True)[1]
-    samples = find_samples(cells).codes if batches is None else batches
-    return LabelledReference(name, cells, labels, tree, batches, samples, decisions, warnings)
+    found = find_samples(cells, batch, parameter="batch")
+    batches = None if batch is None else found.groups.rename_categories(lambda value: f"{origin}: {value}")
+    return LabelledReference(name, cells, labels, tree, batches, found.codes, decisions, warnings)
 
 
 def _check_are_types(labels: pd.Categorical) -> None:
