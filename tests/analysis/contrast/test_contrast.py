@@ -127,7 +127,7 @@ def test_a_change_that_rests_on_doubtful_cells_is_flagged_and_a_true_one_is_not(
     result = contrast(data, labels=None)
     assert set(result.abundance.query("p_adj < 0.05")["label"]) >= {"type 2", "type 3", "Unknown"}
     assert set(result.abundance.query("doubtful")["label"]) == {"type 2", "Unknown"}
-    assert any("'type 2', 'Unknown' rests on cells that are not ok" in line for line in result.warnings)
+    assert any("'type 2', 'Unknown' rests on cells with uncertain" in line for line in result.warnings)
 
 
 @pytest.mark.parametrize(
@@ -190,4 +190,4 @@ def test_an_ancestor_of_cells_in_doubt_is_tested_with_a_warning(data):
     annotated(data, label=data.obs["cell_type"].mask(in_doubt, "class"), status=np.where(in_doubt, "ambiguous", "ok"))
     result = contrast(data, labels=None)
     assert "class" in set(result.genes["label"])
-    assert [line[:24] for line in result.warnings] == ["No cell of 'class' is ok"]
+    assert [line.split(",")[0] for line in result.warnings] == ["No cell of 'class' has the status ok"]

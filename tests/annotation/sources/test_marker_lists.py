@@ -127,7 +127,7 @@ def test_subtypes_inherit_their_parents_markers():
         ("m.csv", "MS4A1\nCD79A\n", "at least one gene"),
         ("m.csv", "type,gene\nB,MS4A1\nB,CD79A\n", "has 1: 'B'"),
         ("m.csv", ",p_val,avg_log2FC\nMS4A1,0,2\n", "for which types"),
-        ("m.csv", "gene,B,T\nMS4A1,5.5,0\nCD3D,0.1,4\n", "`profiles=`"),
+        ("m.csv", "gene,B,T\nMS4A1,5.5,0\nCD3D,0.1,4\n", "`fit_profiles`"),
         ("m.json", '{"B": ["MS4A1"', "not valid JSON"),
         ("m.json", '["MS4A1"]', "each type its genes"),
         ("m.yaml", "B: &genes [MS4A1, *genes]\nT: [CD3D]", "not valid YAML"),

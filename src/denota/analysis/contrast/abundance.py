@@ -67,9 +67,9 @@ def _warnings(table: pd.DataFrame) -> list[str]:
         warnings.append(f"With under {FEWEST_CELLS} cells, these types' shares are not tested: {listing(rare, 60)}.")
     if "doubtful" in table and table["doubtful"].any():
         warnings.append(
-            f"The change in the share of {listing(table['label'][table['doubtful']], 60)} rests on cells that are not "
-            "ok: most of it goes when they are left out, or given their best guess. The cells may have changed state "
-            "and not number."
+            f"The change in the share of {listing(table['label'][table['doubtful']], 60)} rests on cells with "
+            "uncertain labels (a status other than ok): most of it goes when they are left out, or given their best "
+            "guess. The cells may have changed in state and not in number."
         )
     return warnings
 

@@ -158,8 +158,8 @@ def mixture_warnings(types: pd.DataFrame, abundance: pd.DataFrame) -> list[str]:
     """Name the labels with genes that no cell has for sure, such as the ancestors of ambiguous cells."""
     mixed = types["label"][(types["genes"] > 0) & (abundance.get("share_ok", 1) == 0)]
     line = (
-        f"No cell of {listing(mixed, 60)} is ok, so each may be a mixture, whose folds can come from a shift among its "
-        "types. Where the model has levels, `level=` compares whole classes."
+        f"No cell of {listing(mixed, 60)} has the status ok, so each label may be a mixture of types, whose fold "
+        "changes can come from a shift among them. Where the model has levels, `level=` compares whole classes."
     )
     return [line] if len(mixed) else []
 

@@ -171,7 +171,7 @@ def _study_warnings(cells: Cells, model: Model) -> list[str]:
 def _describe(study: Study, model: Model, condition: str, sample: str | None) -> str:
     sizes = study.units["condition"].value_counts()
     first, second = (f"{group!r} (n = {sizes[group]:,})" for group in study.groups)
-    text = f"Folds are {first} over {second} of {condition!r}"
+    text = f"Fold changes are {first} over {second} of {condition!r}"
     text += f", with each {sample!r} as a replicate" if sample else ", with no column of samples"
     text += ", paired" if model.paired else ""
     kinds = {name: "a slope" if values.dtype.kind == "f" else "groups" for name, values in study.covariates.items()}

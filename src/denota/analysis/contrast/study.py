@@ -78,7 +78,7 @@ class Study:
         if design.is_confounded:
             culprits = [name for name in covariates if _adjusted(plain, covariates[[name]]).is_confounded]
             flaw = f"the condition is confounded with {listing(culprits or covariates)}"
-            return Model(plain, paired, f"{flaw}, whose effect is part of each fold")
+            return Model(plain, paired, f"{flaw}, whose effect is part of each fold change")
         if design.freedom < 1:
             return Model(design, paired, "there are too few samples for so many covariates")
         return Model(design, paired)

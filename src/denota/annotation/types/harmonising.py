@@ -194,7 +194,7 @@ def _summary(reference: str, namings: dict[str, Naming]) -> str:
         "given": "named by the type map",
         "same": "the same as an earlier type",
         "child": "children of one",
-        "merged": "merged into one, as they cannot be told from their sisters",
+        "merged": "merged into one, as they cannot be told apart",
         "parent": "parents of several",
         "distinct": "new",
     }

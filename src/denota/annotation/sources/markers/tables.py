@@ -150,7 +150,9 @@ def _read_wide(rows: Rows, source: str) -> MarkerLists:
             genes = [gene for gene in genes if not HOUSEKEEPING.fullmatch(gene)][:MOST_MARKERS]
         lists.add(name.removesuffix(suffix), genes)
     if ranked:
-        lists.decisions.append(f"{source}: took its equally long lists for rankings, and kept {MOST_MARKERS} of each.")
+        lists.decisions.append(
+            f"{source}: its lists are equally long, as rankings are, so the top {MOST_MARKERS} of each were kept."
+        )
     return lists
 
 
@@ -175,7 +177,7 @@ def _shape(name: str) -> str:
 
 def _read_matrix(values: pd.DataFrame, source: str) -> MarkerLists:
     if not values.isin([-1, 0, 1]).all(axis=None):
-        raise DenotaError(f"{source} holds levels of expression, not markers. Give it as `profiles=`.")
+        raise DenotaError(f"{source} holds levels of expression, not markers. Give it to `fit_profiles`.")
     known = [are_known(list(names)).mean() for names in (values.index, values.columns)]
     if (known[0], len(values.index)) < (known[1], len(values.columns)):
         values = values.T

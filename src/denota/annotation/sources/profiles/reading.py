@@ -48,7 +48,7 @@ def read_profiles(profiles: ProfileSource, options: ReadOptions | None = None) -
     if not 2 <= table.shape[1] <= MOST_PROFILES or len(table) < 2:
         raise DenotaError(
             f"Profiles need genes and 2 to {MOST_PROFILES:,} columns of numbers, and {name} has {len(table):,} genes "
-            f"and {table.shape[1]:,}. For labelled cells use `reference=`, and for lists of genes `markers=`."
+            f"and {table.shape[1]:,}. Give labelled cells as a reference instead, and lists of genes to `fit_markers`."
         )
     values, columns = table.to_numpy(np.float64, na_value=np.nan).T, [as_text(it).strip() for it in table.columns]
     if np.isinf(values).any():
