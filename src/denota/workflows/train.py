@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods import METHODS
@@ -14,6 +15,9 @@ from denota.io.output.tables import write_table
 from denota.io.reading import open_cells
 from denota.options import ReadOptions, ReferenceOptions
 from denota.workflows.run import Run
+
+if TYPE_CHECKING:
+    from denota.report.page import Page
 
 
 @dataclass(frozen=True)
@@ -115,11 +119,19 @@ def train(
         if model.audit_ is not None:
             write_table(model.audit_.types.round(4), stage / f"{run.prefix}types.csv", index=True)
             write_table(model.audit_.suspects.round(4), stage / f"{run.prefix}suspects.csv")
-        if report and training.markers is None:
-            from denota.report.training import page
-
-            drivers = None if model.markers_ is None else model.drivers()
-            run.report(
-                lambda: page(model.audit_, drivers, model.provenance_["cells_per_type"], model.method, model.type_map_)
-            )
+        if report:
+            run.report(lambda: _page(training, model))
     return model
+
+
+def _page(training: Training, model: Annotator) -> "Page":
+    from denota.annotation.sources.profiles.reading import read_profiles
+    from denota.report.sources import markers_page, profiles_page
+    from denota.report.training import page
+
+    if training.markers is not None:
+        return markers_page(model)
+    if training.profiles is not None:
+        return profiles_page(model, read_profiles(training.profiles, training.reading))
+    drivers = None if model.markers_ is None else model.drivers()
+    return page(model.audit_, drivers, model.provenance_["cells_per_type"], model.method, model.type_map_)

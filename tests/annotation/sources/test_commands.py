@@ -1,6 +1,7 @@
 """Each kind of knowledge about types, from the command line."""
 
 import json
+from html import unescape
 from importlib.resources import files
 
 import pandas as pd
@@ -36,3 +37,24 @@ def test_with_no_model_the_built_in_one_gives_a_first_look(cli, tmp_path):
     cells = pd.read_csv(tmp_path / "cells.csv")
     assert cells.groupby("label")["ontology_id"].first()["Beta cell"] == "CL:0000169"
     assert cells["label_lineage"].mode()[0] == "Islet cell"
+
+
+def test_the_report_of_marker_lists_names_typos_and_types_that_are_alike(cli, tmp_path):
+    shared = ["CD3D", "CD3E", "TRAC"]
+    lists = {"helper": [*shared, "CD4"], "killer": [*shared, "CD8A"], "B cell": ["MS4A1", "CD79ZZ", "CD14-"]}
+    (tmp_path / "markers.json").write_text(json.dumps(lists))
+    assert cli("train", "--markers", tmp_path / "markers.json", "-o", tmp_path / "m.denota").status == 0
+    page = unescape((tmp_path / "m.report.html").read_text())
+    facts = ["many markers: 'helper and killer'.", "typos: 'CD79ZZ'.", "matters: 'B cell'.", "CL:0000236", "CD14"]
+    assert [fact for fact in facts if fact not in page] == []
+
+
+def test_the_report_of_profiles_names_twins_and_claims_no_accuracy(cli, folder, tmp_path):
+    profiles = pd.read_csv(folder / "profiles.csv", index_col=0).set_axis(["one", "two", "three"], axis=1)
+    profiles.assign(twin=profiles["two"]).to_csv(tmp_path / "profiles.csv")
+    assert (
+        cli("train", "--profiles", tmp_path / "profiles.csv", "--method", "logistic", "-o", tmp_path / "m").status == 0
+    )
+    page = unescape((tmp_path / "m.report.html").read_text())
+    assert "same profile: 'twin and two'." in page
+    assert "the reference's own label" not in page
