@@ -18,10 +18,21 @@ import numpy as np
 import pandas as pd
 import suite
 from label_scores import predict
-from peers.exchange import IN_PYTHON, IN_R, Peer
+from peers.exchange import Peer
 
 import denota
 
+PEERS = (
+    "singler",
+    "singler-wilcox",
+    "seurat",
+    "scanvi",
+    "logistic",
+    "svm",
+    "celltypist",
+    "celltypist-voted",
+    "actinn-jax",
+)
 read = cache(suite.load)
 
 
@@ -178,7 +189,7 @@ if __name__ == "__main__":
     parser.add_argument("suites", nargs="+", metavar="SUITE", choices=SUITES, help=f"any of {', '.join(SUITES)}")
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=1, help="how many for denota (0 leaves it out); a peer has one")
-    parser.add_argument("--peers", nargs="+", choices=IN_PYTHON + IN_R, default=[], help="see peers/README.md")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=[], help="see peers/README.md")
     parser.add_argument("--peers-python", default=sys.executable, help="the Python that has them, if not this one")
     arguments = parser.parse_args()
     if arguments.peers and set(arguments.suites) & set(WITHOUT_PEERS):

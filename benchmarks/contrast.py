@@ -1,6 +1,6 @@
 """`contrast`: agreement with limma and edgeR, false findings, power, and cost.
 
-Usage: python benchmarks/contrast.py DATA_FOLDER {agreement,null,power,speed,million} [--peer-python PYTHON]
+Usage: python benchmarks/contrast.py DATA_FOLDER {agreement,null,power,speed,million} [--peers-python PYTHON]
 """
 
 import argparse
@@ -107,7 +107,7 @@ def speed(arguments: argparse.Namespace, scratch: Path) -> None:
     tested = result.genes.dropna().groupby("label")["gene"]
     result.pseudobulks.uns["genes"] = {label: list(genes) for label, genes in tested}
     result.pseudobulks.write_h5ad(scratch / "bulks.h5ad")
-    peer = whole_process(arguments.peer_python, PEERS / "contrast_pydeseq2.py", scratch / "bulks.h5ad")
+    peer = whole_process(arguments.peers_python, PEERS / "contrast_pydeseq2.py", scratch / "bulks.h5ad")
     print(f"PyDESeq2: {float(peer.printed[-1]):.1f} s")
 
 
@@ -129,7 +129,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has pydeseq2")
+    parser.add_argument("--peers-python", default=sys.executable, help="a Python that has pydeseq2")
     given = parser.parse_args()
     warnings.simplefilter("ignore", denota.DenotaWarning)
     with tempfile.TemporaryDirectory() as folder:

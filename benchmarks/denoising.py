@@ -1,14 +1,13 @@
 """How well and how fast denota denoises, beside MAGIC and scVI.
 
-    python benchmarks/denoising.py scores --data DIR [--seeds 0 1 2] [--method M] [--peers-python PATH]
+    python benchmarks/denoising.py scores --data DIR [--seeds 0 1 2] [--method M] [--peers magic scvi]
     python benchmarks/denoising.py safety --data DIR
-    python benchmarks/denoising.py speed  --data DIR [--peers-python PATH]
-    python benchmarks/denoising.py large  --data DIR [--cells 20000] [--peers magic scvi] [--peers-python PATH]
+    python benchmarks/denoising.py speed  --data DIR [--peers magic scvi]
+    python benchmarks/denoising.py large  --data DIR [--cells 20000] [--peers magic scvi]
 
 `safety` checks the defaults on a knocked-out gene, empty droplets and a rare gene.
 `speed` times training and denoising on the suite, without imports and files. `large` times whole processes on cells of
-pbmc3k that were resampled and thinned. scVI runs a few epochs, and its time is that of an epoch times the epochs that
-it would choose, without its start-up and its output.
+pbmc3k that were resampled and thinned. scVI takes minutes a data set, and over an hour for `scores`.
 """
 
 import argparse
@@ -34,7 +33,7 @@ from denota.denoising.evidence import assessment
 from denota.denoising.inputs.sampling import split_cells
 from denota.model.runtime import Runtime
 
-PEERS = Path(__file__).parent / "peers"
+PEER = Path(__file__).parent / "peers" / "denoisers.py"
 
 
 def with_denota(adata: anndata.AnnData, method: str = "denota", seed: int = 0) -> np.ndarray:
@@ -51,15 +50,10 @@ def without_structure(adata: anndata.AnnData) -> np.ndarray:
     return means
 
 
-def with_magic(adata: anndata.AnnData, python: Path, folder: Path) -> np.ndarray:
+def with_peer(adata: anndata.AnnData, peer: str, python: Path, folder: Path) -> np.ndarray:
     adata.write_h5ad(folder / "counts.h5ad")
-    whole_process(python, PEERS / "denoise_magic.py", folder / "counts.h5ad", folder / "magic.h5ad")
-    return anndata.read_h5ad(folder / "magic.h5ad").layers["denoised"]
-
-
-def scvi_seconds(python: Path, counts: Path, epochs: int) -> dict[str, float]:
-    each, chosen = map(float, whole_process(python, PEERS / "denoise_scvi.py", counts, epochs).printed[-1].split())
-    return {"scvi epoch": each, "scvi epochs": chosen, "scvi extrapolated": each * chosen}
+    whole_process(python, PEER, peer, folder / "counts.h5ad", folder / "peer.h5ad")
+    return anndata.read_h5ad(folder / "peer.h5ad").layers["denoised"]
 
 
 def score(denoise: Denoise, data: Path) -> dict[str, float]:
@@ -78,8 +72,8 @@ def score(denoise: Denoise, data: Path) -> dict[str, float]:
 def scores(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
     methods = {f"seed {seed}": partial(with_denota, method=options.method, seed=seed) for seed in options.seeds}
     methods["no structure"] = without_structure
-    if options.peers_python:
-        methods["magic"] = partial(with_magic, python=options.peers_python, folder=folder)
+    for peer in options.peers:
+        methods[peer] = partial(with_peer, peer=peer, python=options.peers_python, folder=folder)
     return pd.DataFrame({name: score(denoise, options.data) for name, denoise in methods.items()})
 
 
@@ -113,13 +107,9 @@ def speed(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
         with_denota(given)
         rows[name] = {"denota": time.perf_counter() - start}
         given.write_h5ad(counts)
-        if "magic" in options.peers:
-            printed = whole_process(
-                options.peers_python, PEERS / "denoise_magic.py", counts, folder / "magic.h5ad"
-            ).printed[-1]
-            rows[name]["magic"] = float(printed)
-        if "scvi" in options.peers:
-            rows[name] |= scvi_seconds(options.peers_python, counts, epochs=3)
+        for peer in options.peers:
+            cost = whole_process(options.peers_python, PEER, peer, counts, folder / "peer.h5ad")
+            rows[name][peer] = float(cost.printed[-1])
     table = pd.DataFrame(rows).T
     return pd.concat([table, table.mean().to_frame("mean").T])
 
@@ -128,13 +118,10 @@ def _large(options: argparse.Namespace, folder: Path) -> Iterator[tuple[str, flo
     counts, output = folder / "counts.h5ad", folder / "out.h5ad"
     write_large(load(options.data, "pbmc3k"), options.cells, counts)
     commands = {"denota": (sys.executable, "-m", "denota", "denoise", counts, "-o", output, "--no-report")}
-    if "magic" in options.peers:
-        commands["magic"] = (options.peers_python, PEERS / "denoise_magic.py", counts, output)
+    commands |= {peer: (options.peers_python, PEER, peer, counts, output) for peer in options.peers}
     for name, command in commands.items():
         yield from zip((f"{name} seconds", f"{name} GB"), whole_process(*command), strict=False)
         output.unlink()
-    if "scvi" in options.peers:
-        yield from scvi_seconds(options.peers_python, counts, epochs=2).items()
 
 
 def large(options: argparse.Namespace, folder: Path) -> pd.DataFrame:
@@ -149,11 +136,10 @@ def main() -> None:
     parser.add_argument("--method", default="denota")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--cells", type=int, default=20_000)
-    parser.add_argument("--peers", nargs="+", choices=["magic", "scvi"], default=["magic", "scvi"])
-    parser.add_argument("--peers-python", type=Path, help="of an environment with magic-impute and scvi-tools")
+    parser.add_argument("--peers", nargs="+", choices=["magic", "scvi"], default=[], help="see peers/README.md")
+    parser.add_argument("--peers-python", default=sys.executable, help="the Python that has them, if not this one")
     parser.add_argument("--scratch", type=Path, help="where large files go for a while")
     options = parser.parse_args()
-    options.peers = options.peers if options.peers_python else []
     with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
         print(parts[options.part](options, Path(folder)).round(5).to_string())
 

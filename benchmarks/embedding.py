@@ -1,11 +1,12 @@
 """How well the denoiser's embedding recovers known types, and mixes batches.
 
-    python benchmarks/embedding.py integration|shallow|full|unseen|new --data DIR [--seeds 0 1 2] [--peers-python PATH]
+    python benchmarks/embedding.py integration|shallow|full|further|new --data DIR [--seeds 0 1 2] [--peers-python PATH]
 
 ARI is the best, against `cell_type`, of Leiden at eight resolutions on the graph of 15 nearest neighbours. Mixing is
 the share of a type's neighbours that come from another batch, over the share expected, as a mean over types. `full` has
-data at full depth and a simulated trajectory. `unseen` has tasks that nothing was tuned on. `new` trains without the
-last batch, and embeds it with the saved model. Principal components are those of 2,000 variable genes, unstandardised.
+data at full depth and a simulated trajectory. `further` has more integration tasks, most of which reuse the studies of
+`integration` or `shallow`. `new` trains without the last batch, and embeds it with the saved model. Principal
+components are those of 2,000 variable genes, unstandardised.
 """
 
 import argparse
@@ -34,7 +35,7 @@ from denota.cells.arithmetic import cell_totals, scaled
 RESOLUTIONS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.8, 1.2, 2)
 NEIGHBOURS, SHALLOW_DEPTH = 15, 300
 FULL = ("pbmc3k", "zheng_sorted", "haber_intestine")
-UNSEEN = (
+FURTHER = (
     (["tms_liver"], "batch"),
     (["zilionis_mouse_lung"], "batch"),
     (["pbmc3k", "zheng_sorted"], None),
@@ -76,7 +77,7 @@ def data_sets(part: str, data: Path) -> Iterator[tuple[str, AnnData]]:
         yield from ((name, load(data, name)) for name in FULL)
         yield "trajectory", trajectory()
     else:
-        for names, column in UNSEEN if part == "unseen" else tasks(data)["integration"]:
+        for names, column in FURTHER if part == "further" else tasks(data)["integration"]:
             yield " + ".join(names), joined(data, names, column)
 
 
@@ -126,7 +127,7 @@ def score(points: np.ndarray, obs: pd.DataFrame, seed: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["integration", "shallow", "full", "unseen", "new"])
+    parser.add_argument("part", choices=["integration", "shallow", "full", "further", "new"])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--peers-python", type=Path, help="of an environment with harmonypy")

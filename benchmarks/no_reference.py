@@ -1,8 +1,9 @@
 """Annotation without reference cells: marker lists, profiles, the built-in model and CellTypist's models.
 
-python benchmarks/no_reference.py SUITE ... --data DIR [--peers-python PATH] [--immune Immune_All_Low.pkl]
+python benchmarks/no_reference.py SUITE ... --data DIR [--peers] [--peers-python PATH] [--immune Immune_All_Low.pkl]
 
-The suites `celltypist`, `immune` and `speed` need the peers' Python, and the last two the published model.
+`--peers` scores ScType's rule on `markers`, SingleR on `profiles` and actinn-jax on `lineages`. The suites
+`celltypist`, `immune` and `speed` always need CellTypist, and the last two its published model.
 """
 
 import argparse
@@ -13,16 +14,22 @@ import time
 import warnings
 from pathlib import Path
 
+import label_scores
 import large
 import numpy as np
 import pandas as pd
 import suite
+from anndata import AnnData
+from label_scores import predict
+from peers.exchange import Peer
 
 import denota
 from denota.annotation.types.ontology import is_under
 from denota.cells.arithmetic import group_means, log_scaled, scaled
+from denota.cells.genes.table import look_up
 
 HERE = Path(__file__).parent
+ANNOTATORS = HERE / "peers/annotators.py"
 BLOOD = ["pbmc3k", "kang_2800", "zheng_sorted"]
 # The first that fits a name, for both the data's labels and the model's types. Model-labelled.
 BLOOD_LINEAGES = {
@@ -60,20 +67,22 @@ def pairs(options, name):
         yield number, names, *suite.shared_genes(*(suite.load(options.data, spec) for spec in names))
 
 
-def predict(model, query, **options):
-    return model.predict(suite.unlabelled(query), **options).assign(truth=query.obs["cell_type"].to_numpy(str))
-
-
 def scores(table, types):
-    known = table[table["truth"].isin(types)]
-    right, ok = known["best_guess"] == known["truth"], known["status"] == "ok"
-    return {
-        "accuracy": right.mean(),
-        "named": (known["label"] == known["truth"]).mean(),
-        "refused": (known["label"] == "Unknown").mean(),
-        "ok": ok.mean(),
-        "errors_among_ok": 1 - right[ok].mean(),
-    }
+    return label_scores.of_known(table.assign(known=table["truth"].isin(types)))
+
+
+def as_cells(table):
+    """A table of genes by types, as a reference of one cell for each."""
+    return AnnData(table.T, pd.DataFrame({"cell_type": table.columns}, table.columns))
+
+
+def sctype(means, python):
+    listed = {name: means.index.isin(genes) for name, genes in top_markers(means).items()}
+    return Peer("sctype", python, as_cells(pd.DataFrame(listed, means.index)))
+
+
+def singler(means, python):
+    return Peer("singler", python, as_cells(means))
 
 
 def withholding(fit, means, query, seed):
@@ -87,19 +96,21 @@ def withholding(fit, means, query, seed):
     return {"passed": np.mean(passed) if passed else np.nan}
 
 
-def wide(options, fit, transform):
+def wide(options, fit, peer, transform):
     for _, names, reference, query in pairs(options, "wide"):
         means = type_means(reference, transform)
         row = {"task": " → ".join(names), **scores(predict(fit(means, options.seed), query), means.columns)}
+        if options.peers:
+            row[peer.__name__] = scores(predict(peer(means, options.peers_python), query), means.columns)["accuracy"]
         yield row if options.quick else row | withholding(fit, means, query, options.seed)
 
 
 def markers(options):
-    return wide(options, from_markers, lambda counts: log_scaled(counts, 1e4))
+    return wide(options, from_markers, sctype, lambda counts: log_scaled(counts, 1e4))
 
 
 def profiles(options):
-    return wide(options, from_profiles, lambda counts: scaled(counts, 1e6))
+    return wide(options, from_profiles, singler, lambda counts: scaled(counts, 1e6))
 
 
 def longer_lists(options):
@@ -125,9 +136,16 @@ def longer_lists(options):
         yield {"task": " → ".join(names), **{run: scores(table, held)["accuracy"] for run, table in tables.items()}}
 
 
+def with_human_ids(query):
+    """The genes that are, or have as their ortholog, a human gene, under its Ensembl ID."""
+    genes = pd.Index(look_up(query.var_names.to_numpy(), "human").gene)
+    kept = (genes > 0) & ~genes.duplicated()
+    return AnnData(query.X[:, kept], query.obs, pd.DataFrame(index=[f"ENSG{gene:011}" for gene in genes[kept]]))
+
+
 def lineages(options):
     terms = pd.read_csv(options.data / "lineages.csv", index_col="cell_type")["terms"].str.split()
-    model = denota.load("general")
+    model, peer = denota.load("general"), Peer("actinn-jax-bundled", options.peers_python, model="panhuman_distill_v1")
 
     def right(ids, truth):
         return np.array(
@@ -138,37 +156,27 @@ def lineages(options):
         )
 
     for name in options.sets or suite.tasks(options.data)["lineages"]:
-        table = predict(model, suite.load(options.data, name)).query("truth in @terms.index")
+        query = suite.load(options.data, name)
+        table = predict(model, query).query("truth in @terms.index")
         named, ok = right(table["ontology_id"], table["truth"]), (table["status"] == "ok").to_numpy()
         guessed = right(table["best_guess"].map(model.hierarchy_.terms), table["truth"])
-        yield {
-            "task": name,
-            "right": named.mean(),
-            "best_guess": guessed.mean(),
-            "ok": ok.mean(),
-            "errors_among_ok": 1 - named[ok].mean(),
-        }
-
-
-def peer_labels(options, model, key, *specs):
-    """CellTypist's own labels, which are kept in the results folder beside the models that it trains."""
-    path = options.results / f"{key}.csv"
-    if not path.exists():
-        script = HERE / "peers/celltypist_labels.py"
-        subprocess.run([options.peers_python, script, options.data, model, path, *specs], check=True)
-    return pd.read_csv(path, dtype=str)[["plain", "voted"]]
+        row = {"right": named.mean(), "best_guess": guessed.mean(), "ok": ok.mean(), "ok_errors": 1 - named[ok].mean()}
+        if options.peers:
+            theirs = predict(peer, with_human_ids(query)).query("truth in @terms.index")
+            refused = (theirs["label"] == "Unknown").all()
+            row["actinn-jax"] = np.nan if refused else right(theirs["label"], theirs["truth"]).mean()
+        yield {"task": name, **row}
 
 
 def celltypist(options):
+    """CellTypist's models, which are kept in the results folder. annotation.py scores its own use of them."""
     for name in ("transfer", "wide"):
-        for number, names, _, query in pairs(options, name):
+        for number, names, reference, query in pairs(options, name):
             path = options.results / f"{name}_{number}.pkl"
-            theirs = None if options.quick else peer_labels(options, path, path.stem, *names[::-1])
-            model = denota.load(path)
-            table = predict(model, query)
-            row = {"suite": name, "task": " → ".join(names), **scores(table, model.types_)}
-            known = table["truth"].isin(model.types_).to_numpy()
-            yield row | ({} if theirs is None else theirs.eq(table["truth"].to_numpy(), axis=0)[known].mean().to_dict())
+            if not path.exists():
+                reference.write_h5ad(cells := options.results / "reference.h5ad")
+                large.whole_process(options.peers_python, ANNOTATORS, "celltypist", "train", cells, path)
+            yield {"suite": name, "task": " → ".join(names), **label_scores.of_known(predict(denota.load(path), query))}
 
 
 def immune(options):
@@ -176,8 +184,11 @@ def immune(options):
         return next((key for key, pattern in BLOOD_LINEAGES.items() if re.search(pattern, name)), None)
 
     for name in BLOOD:
-        table = predict(denota.load(options.immune), suite.load(options.data, name)).reset_index()
-        called = peer_labels(options, options.immune, f"immune_{name}", name).assign(denota=table["label"])
+        query = suite.load(options.data, name)
+        table = predict(denota.load(options.immune), query)
+        called = pd.DataFrame({"denota": table["label"]})
+        for peer in ("celltypist", "celltypist-voted"):
+            called[peer] = predict(Peer(peer, options.peers_python, model=options.immune), query)["label"]
         truth = table["truth"].map(lineage)
         right = called.map(lineage).eq(truth, axis=0)[truth.notna()].mean().to_dict()
         yield {"task": name, **right, "types": table["best_guess"].nunique(), "ok": (table["status"] == "ok").mean()}
@@ -200,7 +211,7 @@ def speed(options):
         "--force",
         "--quiet",
     ]
-    theirs = [options.peers_python, HERE / "peers/annotators.py", "celltypist", "annotate", query, options.immune]
+    theirs = [options.peers_python, ANNOTATORS, "celltypist", "annotate", query, options.immune]
     commands = {
         "CellTypist, Immune_All_Low": [*theirs, options.results / "blood.csv"],
         "denota, general, --no-report": [*ours, "--no-report"],
@@ -229,12 +240,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="+", choices=SUITES)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--peers-python")
+    parser.add_argument("--peers", action="store_true", help="see peers/README.md")
+    parser.add_argument("--peers-python", default=sys.executable, help="the Python that has them, if not this one")
     parser.add_argument("--immune", type=Path)
     parser.add_argument("--results", type=Path, default=HERE / "results/no_reference")
     parser.add_argument("--sets", nargs="+", help="of `lineages`, if not all")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--quick", action="store_true", help="withhold no type, and leave out CellTypist's own labels")
+    parser.add_argument("--quick", action="store_true", help="withhold no type")
     options = parser.parse_args()
     options.results.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")

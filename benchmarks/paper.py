@@ -1,4 +1,4 @@
-"""The LIDER paper's experiments on the data at hand, as the Markdown tables of docs/lider.md and two figures.
+"""The LIDER paper's experiments on the data at hand, as the tables of docs/benchmarks.md and two figures.
 
     python benchmarks/paper.py --data ../shared/data
 

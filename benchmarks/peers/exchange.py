@@ -1,8 +1,9 @@
 """How a task reaches a peer's process, in Python or R, and how its labels come back.
 
 A task is a folder. For the reference and the query it holds `NAME.mtx` (cells by genes) and `NAME.genes`, and for the
-reference alone `reference.types`. The process reads the folder's path from its input, writes `labels.csv` there, and
-prints `seconds N`: its time for normalising, fitting and predicting, without imports and files.
+reference alone `reference.types`. A file `model` may name a trained model in the reference's place. The process reads
+the folder's path from its input, writes `labels.csv` there, and prints `seconds N`: its time for normalising, fitting
+and predicting, without imports and files.
 """
 
 import subprocess
@@ -18,23 +19,25 @@ import pandas as pd
 from scipy.io import mmread, mmwrite
 from scipy.sparse import csr_matrix
 
-IN_PYTHON = ("logistic", "svm", "celltypist", "actinn-jax")
-IN_R = ()
+IN_R = ("singler", "singler-wilcox", "seurat")
 
 
 class Peer:
     """Stands in for a fitted `denota.Annotator`, so that the same code scores both."""
 
-    def __init__(self, name, python, reference):
-        self.name, self.python, self.reference = name, python, reference
-        self.types_ = np.unique(reference.obs["cell_type"].to_numpy(str))
+    def __init__(self, name, python, reference=None, model=None):
+        self.name, self.python, self.reference, self.model = name, python, reference, model
+        self.types_ = [] if reference is None else np.unique(reference.obs["cell_type"].to_numpy(str))
 
     def predict(self, query):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             _write(folder / "query", query)
-            _write(folder / "reference", self.reference)
-            (folder / "reference.types").write_text("".join(f"{it}\n" for it in self.reference.obs["cell_type"]))
+            if self.model:
+                (folder / "model").write_text(str(self.model))
+            else:
+                _write(folder / "reference", self.reference)
+                (folder / "reference.types").write_text("".join(f"{it}\n" for it in self.reference.obs["cell_type"]))
             seconds = self._run(folder)
             table = pd.read_csv(folder / "labels.csv", dtype={"best_guess": str, "label": str})
         table = table.reindex(columns=["best_guess", "label", "confidence", "novelty"]).set_axis(query.obs_names)
@@ -61,7 +64,7 @@ def _process(name, python):
 
 
 def _write(stem, adata):
-    mmwrite(stem.with_suffix(".mtx"), csr_matrix(adata.X), symmetry="general")
+    mmwrite(stem.with_suffix(".mtx"), csr_matrix(adata.X, dtype=np.float32), symmetry="general")
     stem.with_suffix(".genes").write_text("".join(f"{gene}\n" for gene in adata.var_names))
 
 
@@ -75,10 +78,14 @@ def serve(peer):
     """The peer's side. Its `predict` gives `best_guess`, and any of `label`, `confidence` and `novelty` that it has."""
     for line in sys.stdin:
         folder = Path(line.strip())
-        reference, query = _read(folder / "reference"), _read(folder / "query")
-        reference.obs["cell_type"] = (folder / "reference.types").read_text().splitlines()
+        query, trained = _read(folder / "query"), folder / "model"
+        if trained.exists():
+            make, source = peer.load, trained.read_text()
+        else:
+            make, source = peer.fit, _read(folder / "reference")
+            source.obs["cell_type"] = (folder / "reference.types").read_text().splitlines()
         started = time.perf_counter()
-        labels = peer.predict(peer.fit(reference), query)
+        labels = peer.predict(make(source), query)
         seconds = time.perf_counter() - started
         pd.DataFrame(labels).to_csv(folder / "labels.csv", index=False)
         print(f"\nseconds {seconds}", flush=True)
