@@ -12,7 +12,7 @@ import denota
 from denota.annotation.results import Annotation, Audit
 from denota.denoising.evidence.results import Evidence
 
-SCRIPT, MATHS, BROKEN = "<script>", "$x_1$", "</script><img src=http://x.invalid>"
+SCRIPT, MATHS, BROKEN = "<script>", "$x_1$", "</script><img src=missing.png>"
 NAMES = [SCRIPT, MATHS, BROKEN, "_T细胞 $\\no$"]
 
 

@@ -31,8 +31,8 @@ def abundance(contrast: Contrast) -> Plot:
         + (" (doubtful)" if getattr(row, "doubtful", False) else "")
         for row in tests.itertuples()
     ]
-    caption = f"A point for each sample, and a line at the mean. Folds are {_over(contrast)}. Shares add up to one, so "
-    caption += f"when a common type changes, all others move the other way.{only_largest(len(contrast.abundance))}"
+    caption = f"A point for each sample, and a line at the mean. Fold changes are {_over(contrast)}. Shares add up to "
+    caption += f"one, so when a common type rises, the others fall.{only_largest(len(contrast.abundance))}"
     chart = Strips(contrast.shares, list(tests.index), contrast.groups, notes)
     return Plot("abundance", "Shares by condition", caption, contrast.shares, chart)
 

@@ -22,7 +22,7 @@ def gain(evidence: Evidence) -> Plot:
             "error_of_difference": [0, evidence.error_neighbours, evidence.error_no_structure],
         }
     )
-    scores, label = table.set_index("model"), "Bits for each held-out molecule"
+    scores, label = table.set_index("model"), "Bits per held-out molecule"
     chart = Bars(scores["bits"].to_frame(label), errors=scores["error_of_difference"].to_frame(label))
     caption = (
         "How well each model predicts molecules that it never saw. Higher is better, and giving every cell the pooled "
@@ -79,7 +79,7 @@ def page(evidence: Evidence, method: str) -> Page:
     # Ranked by the gain alone, the lists would hold only the genes whose gain is least certain.
     weight = genes["gain_over_no_structure"] * np.sqrt(genes["held_out"])
     supported, worst = genes["supported"], weight[weight < 0].nsmallest(10).index
-    caption = "Clearest first. Gains are in bits a held-out molecule. Any gene that is not supported needs care."
+    caption = "Clearest first. Gains are in bits per held-out molecule. Any gene that is not supported needs care."
     parts: list[Plot | Table] = [
         gain(evidence),
         gene_gains(evidence),

@@ -115,7 +115,7 @@ def page(quality: Quality, samples: pd.DataFrame) -> Page:
     parts: list[Plot | Table] = [Table("Samples", "Medians leave out empty droplets.", rows, shares=SHARES)]
     if len(cells):
         genes = quality.ambient_genes.head(SHOWN_GENES).reset_index().astype({"share": float})
-        caption = "The genes that make up most of it, on the mean over samples."
+        caption = "The genes that make up most of it, averaged over samples."
         parts += [droplets(table), ranges(table, samples), Table("Ambient RNA", caption, genes, shares=["share"])]
     methods = (
         "Empty droplets were told from cells by their depth and by a test against the ambient profile, in the manner "

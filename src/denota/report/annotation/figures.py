@@ -95,7 +95,7 @@ def types(annotation: Annotation) -> Plot:
     if (expected := annotation.expected_accuracy) is not None:
         table = table.join(expected[["recall", "precision"]].add_prefix("expected_"))
         titles["expected_recall"] = "Expected recall"
-        caption += " Expected recall is that of held-out reference cells, replayed at this query's depth and genes."
+        caption += " Expected recall is that of held-out reference cells, at this query's depth and on its genes."
     values = table.loc[largest(table["cells"]), list(titles)].rename(columns=titles)
     chart = Bars(values, type_colours(annotation), shares=values.columns[1:])
     return Plot("types", "Confidence in each type", caption + only_largest(len(table)), table.reset_index(), chart)
