@@ -34,5 +34,5 @@ jobs:
       - run: pip install uv && uv venv
       - name: Install the lowest version that pyproject.toml allows of each dependency
         run: uv pip install --torch-backend cpu --resolution lowest-direct --only-binary ":all:" -r pyproject.toml --extra cluster
-      - run: uv pip install --no-deps -e . && uv pip install hypothesis playwright pytest pytest-xdist
+      - run: uv pip install --no-deps -e . && uv pip install hypothesis pypdf pytest pytest-xdist selenium
       - run: .venv/bin/pytest -n 2

@@ -12,7 +12,7 @@ from denota.io.reading import open_cells
 def annotated(data, samples):
     """With an embedding that knows the types and nothing finer."""
     types = data.obs["cell_type"]
-    cells = pd.DataFrame({"label": types, "best_guess": types, "sample": samples})
+    cells = pd.DataFrame({"label": types, "best_guess": types, "status": "ok", "sample": samples})
     noise = np.random.default_rng(0).normal(0, 0.1, (len(cells), 4))
     return Annotation(cells, None, pd.DataFrame(), (np.eye(4)[types.cat.codes] + noise).astype(np.float32))
 

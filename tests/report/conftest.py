@@ -11,6 +11,8 @@ from studies import study
 import denota
 from denota.annotation.results import Annotation, Audit
 from denota.denoising.evidence.results import Evidence
+from denota.io.reading import open_cells
+from denota.report import annotation, comparison, contrast, denoising, evaluation, training
 
 SCRIPT, MATHS, BROKEN = "<script>", "$x_1$", "</script><img src=missing.png>"
 NAMES = [SCRIPT, MATHS, BROKEN, "_T细胞 $\\no$"]
@@ -39,14 +41,16 @@ def make_annotation(names, cells):
     dots = dots.to_frame(index=False)
     level = np.where(dots["type"] == dots["marker_of"], 0.9, 0.1)
     composition = table.groupby([np.where(codes % 2, SCRIPT, MATHS), "label"]).size().rename_axis(["group", "label"])
+    probabilities = np.eye(len(names), dtype=np.float32)[codes]
+    probabilities[status == "ambiguous", :2] = [0.6, 0.4][: len(names)]
     return Annotation(
         table,
-        pd.DataFrame(np.eye(len(names), dtype=np.float32)[codes], table.index, names),
+        pd.DataFrame(probabilities, table.index, names),
         pd.DataFrame({"gene": ["A", "B"], "matched": ["A", ""], "how": ["name", "missing"]}),
         rng.normal(0, 3, (len(names), 8))[codes] + rng.normal(size=(cells, 8)),
         expected_accuracy=pd.DataFrame({"recall": 0.9, "precision": 0.8}, pd.Index(names, name="type")),
         novel_groups=pd.DataFrame({"group": ["novel 1"], "cells": [8], "nearest_type": BROKEN, "markers": SCRIPT}),
-        composition=composition.reset_index(name="cells"),
+        composition=composition.reset_index(name="cells").assign(mean_confidence=0.99),
         marker_expression=dots.assign(gene="G" + dots["marker_of"].str[-6:], mean=3 * level, detected=level),
         fits=True,
         verdict="The reference fits.",
@@ -95,3 +99,30 @@ def results():
         evaluation=evaluation,
         make_annotation=make_annotation,
     )
+
+
+@pytest.fixture(scope="session")
+def write():
+    """Write a page as a run would, and give its path. Keywords replace entries of run.json."""
+
+    def write_page(page, folder, prefix="", **entries):
+        record = {"version": "1.2", "seed": 0, "inputs": ["<b>cells"], "settings": {"layer": "<i>"}, "results": {}}
+        record |= {"warnings": [], "decisions": [], "libraries": {"torch": "2.5"}} | entries
+        page.write(path := folder / f"{prefix}report.html", folder / f"{prefix}report_figures", record)
+        return path
+
+    return write_page
+
+
+@pytest.fixture(scope="session")
+def reports(results, write, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+    drivers = pd.DataFrame({"type": results.names, "gene": results.names, "weight": 1.0})
+    sizes = dict.fromkeys(results.names, 20)
+    write(annotation.page(results.annotation, "denota", 0, open_cells(simulate(80))), folder, "annotate.")
+    write(training.page(results.audit, drivers, sizes, "denota"), folder, "train.")
+    write(denoising.page(results.evidence, "denota"), folder, "denoise.")
+    write(comparison.page(results.comparison, 0), folder, "compare.")
+    write(evaluation.page(results.evaluation, 0), folder, "evaluate.")
+    write(contrast.page(results.contrast), folder, "contrast.")
+    return folder

@@ -1,182 +1,25 @@
-import shutil
-from collections import Counter
+"""What the pages say. test_browsers.py has what they do."""
+
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from simulated import simulate
 
+import denota
 from denota.annotation.prediction import SURE
-from denota.io.reading import open_cells
-from denota.report import annotation, comparison, contrast, denoising, evaluation, training
+from denota.qc.doublets import CALL
+from denota.report import annotation, comparison, contrast, denoising, evaluation
+from denota.report.annotation import text
 from denota.report.maps import MAP_CELLS, CellMap, Panel
-from denota.report.page import Page, Table
+from denota.report.page import Page
 from denota.report.plot import Plot
-from denota.report.style import shortened
-
-COMMANDS = ["annotate", "train", "denoise", "compare", "evaluate", "contrast"]
-DIMMED = "rgb(238, 238, 238)"
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
-def write(page, folder, prefix=""):
-    record = {"version": "1.2", "seed": 0, "inputs": ["<b>cells"], "settings": {"layer": "<i>"}, "results": {}}
-    record |= {"warnings": [], "decisions": [], "libraries": {"torch": "2.5"}}
-    page.write(folder / f"{prefix}report.html", folder / f"{prefix}report_figures", record)
-
-
-@pytest.fixture(scope="module")
-def reports(results, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reports")
-    drivers = pd.DataFrame({"type": results.names, "gene": results.names, "weight": 1.0})
-    sizes = dict.fromkeys(results.names, 20)
-    write(annotation.page(results.annotation, "denota", 0, open_cells(simulate(80))), folder, "annotate.")
-    write(training.page(results.audit, drivers, sizes, "denota"), folder, "train.")
-    write(denoising.page(results.evidence, "denota"), folder, "denoise.")
-    write(comparison.page(results.comparison, 0), folder, "compare.")
-    write(evaluation.page(results.evaluation, 0), folder, "evaluate.")
-    write(contrast.page(results.contrast), folder, "contrast.")
-    return folder
-
-
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
-def browser(request):
-    """The system's Chromium, and Playwright's own Firefox (`playwright install firefox`), as it drives no other."""
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        engine = getattr(playwright, request.param)
-        is_chromium = request.param == "chromium"
-        if not (path := shutil.which("chromium" if is_chromium else engine.executable_path)):
-            pytest.skip(f"{request.param} is not installed")
-        launched = engine.launch(executable_path=path, args=OFFLINE if is_chromium else [])
-        yield launched
-        launched.close()
-
-
-@pytest.fixture
-def visit(browser, reports):
-    """Open a report, and fail afterwards on any console error and any request but that for the file itself."""
-    page, faults = browser.new_page(offline=True, viewport={"width": 1366, "height": 768}), []
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", faults.append)
-    page.on("request", lambda request: request.url.endswith("report.html") or faults.append(request.url))
-
-    def open_report(command):
-        page.goto((reports / f"{command}.report.html").as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert not faults
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_a_report_opens_offline_and_shows_names_as_text(visit, reports, command):
-    page = visit(command)
-    text = page.inner_text("body")
-    assert "<script>" in text
-    assert "$x_1$" in text
-    assert page.locator("img, b").count() == 0
-    assert page.locator("section").first.get_attribute("id") == "verdict"
-    links = page.eval_on_selector_all(".tools a", "links => links.map(link => link.getAttribute('href'))")
-    assert sorted(reports / link for link in links) == sorted((reports / f"{command}.report_figures").glob("*.pdf"))
-    assert len(links) == page.locator("figure").count()
-    for media, width in [("screen", 390), ("print", 688)]:  # a phone, and A4 within its margins
-        page.emulate_media(media=media)
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-
-def fills(panel):
-    """How many of a panel's cells have each colour."""
-    return Counter(panel.locator(".dots use").evaluate_all("dots => dots.map(dot => getComputedStyle(dot).fill)"))
-
-
-def hover_over(page, dot):
-    box = dot.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    return page.inner_text("#hover")
-
-
-def test_the_first_screen_has_the_verdict_and_every_type(visit, results):
-    page = visit("annotate")
-    assert page.inner_text("#verdict").startswith("The reference fits.")
-    rows = page.locator("#overview tbody tr").all()
-    assert {row.locator("td").first.inner_text() for row in rows} == {*results.names, "Unknown"}
-    assert rows[-1].inner_text().split() == ["Unknown", "8", "10.0%", "0.0%"]
-    for part in (rows[-1], page.locator(".canvas").first):
-        box = part.bounding_box()
-        assert box["y"] + box["height"] <= 768
-
-
-def test_a_selected_type_stays_visible_in_every_panel_and_colouring(visit):
-    page = visit("annotate")
-    page.locator("#overview td .key", has_text="</script>").click()
-    page.select_option("select", label="Confidence")
-    assert page.locator(".panel").count() == 3
-    for panel in page.locator(".panel").all():
-        assert fills(panel)[DIMMED] == 60
-    assert "label: </script>" in hover_over(page, page.locator(".dots").first.locator("use").last)
-    page.locator("#overview td .key", has_text="</script>").click()
-    assert DIMMED not in fills(page.locator(".panel").first)
-
-
-def test_hover_names_the_alternatives_and_gives_an_unknown_cell_no_confidence(visit):
-    page = visit("annotate")
-    page.locator("td .key", has_text="ambiguous").click()
-    assert "plausible: <script> | $x_1$" in hover_over(page, page.locator(".selected").first)
-    page.locator("td .key", has_text="novel 1").click()
-    assert page.locator("select option:checked").inner_text() == "Novel group"
-    assert page.locator("[data-mark]:visible", has_text="novel 1").count() == 1
-    text = hover_over(page, page.locator(".selected").first)
-    assert "label: Unknown" in text
-    assert "confidence" not in text
-
-
-def test_a_map_is_coloured_by_a_gene(visit):
-    page = visit("annotate")
-    page.get_by_label("Search for a gene").fill("gen3x")
-    page.get_by_text("GEN3X, log1p").wait_for()
-    brightest = page.locator(".dots").first.locator("use").last
-    assert "best guess: <script>" in hover_over(page, brightest)
-    page.get_by_label("Search for a gene").fill("absent")
-    page.keyboard.press("Enter")
-    page.get_by_text("absent is not among").wait_for()
-
-
-def test_dragging_zooms_and_a_double_click_goes_back(visit):
-    page = visit("annotate")
-    canvas, dots = page.locator(".canvas").first, page.locator(".dots").first
-    box, width = canvas.bounding_box(), dots.bounding_box()["width"]
-    page.mouse.move(box["x"] + 50, box["y"] + 50)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 150, box["y"] + 150, steps=3)
-    page.mouse.up()
-    assert dots.bounding_box()["width"] > 3 * width
-    canvas.dblclick()
-    assert dots.bounding_box()["width"] == pytest.approx(width, abs=1)
-
-
-def test_a_page_sent_alone_searches_and_saves_all_rows_of_a_table(browser, tmp_path):
-    rows = pd.DataFrame({"name": [f"row{number}" for number in range(499)] + ["=<b>last"], "value": range(500)})
-    write(Page("Title", ["Verdict."], [Table("Rows", "", rows)], ""), tmp_path)
-    shutil.rmtree(tmp_path / "report_figures")
-    with browser.new_page(offline=True) as page:
-        page.goto((tmp_path / "report.html").as_uri())
-        page.get_by_label("Search Rows").fill("LAST")
-        page.get_by_text("1 of 500 rows match").wait_for()
-        assert page.inner_text("tbody").split() == ["=<b>last", "499"]
-        with page.expect_download() as download:
-            page.get_by_text("Save table").click()
-        assert list(pd.read_csv(download.value.path())["name"]) == [*rows["name"][:-1], "'=<b>last"]
+from denota.report.style import GREY, LONGEST_NAME, shortened, shown
 
 
 def test_marks_on_one_spot_do_not_cover_each_other():
@@ -194,8 +37,9 @@ def test_shortened_names_stay_distinct():
     unspaced = [f"{'x' * 30}{number}{'y' * 30}" for number in (1, 2)]
     short = shortened([*twins, *unspaced])
     assert len(set(short.values())) == 4
-    assert max(map(len, short.values())) <= 40
+    assert max(map(len, short.values())) <= LONGEST_NAME
     assert ["CD4" in short[twins[0]], "CD8" in short[twins[1]]] == [True, True]
+    assert "natural killer" in shown("CD16-positive, CD56-dim natural killer cell, human")
 
 
 def test_methods_that_the_same_cells_cannot_tell_apart_are_a_tie(results):
@@ -206,32 +50,147 @@ def test_methods_that_the_same_cells_cannot_tell_apart_are_a_tie(results):
     assert "does best" in evaluation.verdict(replace(results.evaluation, cells=cells))[0]
 
 
-def test_the_methods_cite_their_sources_and_a_built_in_model_is_a_first_look(results, reports):
-    assert "Genome Biol 15:R29" in (reports / "contrast.report.html").read_text("utf-8")
-    built_in = replace(results.annotation, provenance={"reference": "general", "first_look": True})
-    page = annotation.page(built_in, "denota", 0)
-    assert "first look" in page.verdict[1]
-    assert all(fact in page.methods for fact in ("general", str(SURE), "Tang et al. 2023"))
+def test_the_methods_cite_their_sources(reports):
+    cited = {
+        "annotate": ["Tang et al. 2023", "PeerJ 11:e15862", str(SURE)],
+        "contrast": ["Genome Biol 15:R29"],
+        "evaluate": ["Psychometrika 12"],
+        "compare": ["arXiv:1802.03426", "bioRxiv 786269"],
+    }
+    for command, facts in cited.items():
+        assert all(fact in (reports / f"{command}.report.html").read_text("utf-8") for fact in facts)
+
+
+@pytest.mark.parametrize(
+    ("method", "provenance", "wording"),
+    [
+        ("markers", {"reference": "general", "first_look": True}, "with denota's built-in model"),
+        ("markers", {"reference": "mine.csv"}, "by scoring the marker genes of 4 types (mine.csv)"),
+        ("celltypist", {"file": "Immune_All_Low.pkl"}, "from Immune_All_Low.pkl (4 types), with a CellTypist model"),
+        ("denota", {"reference": "bulk.csv", "simulated": True, "cells_per_type": {"A": 9}}, "cells simulated from"),
+    ],
+)
+def test_the_methods_say_where_the_labels_came_from(results, method, provenance, wording):
+    result = replace(results.annotation, provenance=provenance, cells=results.annotation.cells.assign(doublet_score=0))
+    paragraph = text.methods(result, method, None)
+    assert wording in paragraph
+    assert f"called above {CALL}" in paragraph
+
+
+def test_the_verdict_opens_with_one_sentence_on_the_fit(results):
+    misfit = text.verdict(replace(results.annotation, verdict="It does not fit. Choose another."))
+    assert misfit[:2] == ["It does not fit.", "Choose another."]
+    assert "8 novel (1 group)" in misfit[2]
+    assert "cannot tell whether the reference fits" in text.verdict(replace(results.annotation, verdict=""))[0]
+
+
+def test_a_page_names_its_inputs_without_their_folders(write, tmp_path):
+    home = tmp_path / "private"
+    first, second, model = home / "A" / "outs", home / "B" / "outs", home / "models" / "lung.denota"
+    page = write(
+        Page("Title", ["It does not fit."], [], f"From {model}."),
+        tmp_path,
+        inputs=[str(first), str(second), str(model)],
+        settings={"model": str(model), "training": {"references": (first,), "orthologs": home / "mouse.csv"}},
+        decisions=[f"{first / 'matrix.h5'}: reading counts."],
+        warnings=[f"{second} is shallow.", "It does not fit."],
+    ).read_text()
+    assert "private" not in page
+    assert f"{Path('A/outs')}, {Path('B/outs')}, lung.denota" in page
+    assert all(setting in page for setting in (f"references={Path('A/outs')}<", "orthologs=mouse.csv<"))
+    assert page.count("It does not fit.") == 1
+
+
+def test_a_type_has_one_colour_and_number_at_every_level():
+    cells = simulate(120)
+    cells.obs["cell_type"] = cells.obs["cell_type"].cat.rename_categories(lambda name: f"{name} with a very long name")
+    cells.obs["class"] = np.where(cells.obs["cell_type"].cat.codes < 2, "a class with a very long name", "other")
+    result = denota.Annotator("logistic").fit(cells, "cell_type", levels=["class"]).annotate(cells)
+    result.cells.loc[result.cells.index[:5], "label"] = broader = "a class with a very long name"
+    page = annotation.page(result, "logistic", 0)
+    types, level = page.overview[0], next(part for part in page.parts if "level" in part.title)
+    assert types.colours[broader] == level.colours[broader]
+    assert types.prefixes[broader] == level.prefixes[broader] != ""
+    assert f"broader label, such as {broader!r}" in types.caption
+
+
+def test_no_table_gives_unknown_cells_a_confidence(reports):
+    for name in ("composition", "types", "cells_label"):
+        table = pd.read_csv(reports / "annotate.report_figures" / f"{name}.csv").set_index("label")
+        assert table.filter(like="confidence").loc[["Unknown"]].isna().all(axis=None)
+
+
+def test_in_a_comparison_only_clusters_have_numbers(results):
+    cells = results.comparison.cells.assign(long=lambda cells: "a very long name of " + cells["cell_type"].astype(str))
+    compared = replace(results.comparison, cells=cells)
+    figure = comparison.before_after(compared, comparison.places(compared, "pca", 0), "pca", "long").draw(Figure())
+    assert {mark.get_text() for mark in figure.axes[0].texts} == set("abcd")
+
+
+def test_the_same_cells_lie_on_the_same_side_before_and_after(results):
+    scores = results.comparison.scores["original"]
+    mirrored = replace(results.comparison, scores={"original": scores, "denoised": -scores})
+    placed = comparison.places(mirrored, "umap", 0)
+    assert all(placed[f"{axis}_original"].corr(placed[f"{axis}_denoised"]) > 0.8 for axis in "xy")
+
+
+def test_a_gene_has_one_colour_scale_before_and_after(results):
+    barcodes = results.comparison.cells.index
+    genes = pd.DataFrame({"gene": "G", "barcode": barcodes, "original": np.arange(120) % 9 * 10.0, "denoised": 2.0})
+    compared = replace(results.comparison, genes=genes)
+    figure = comparison.gene_map(compared, comparison.places(compared, "pca", 0), "pca", "G").draw(Figure())
+    assert [scale.get_xlim() for scale in figure.axes[2:]] == [(0, pytest.approx(np.log(81), abs=0.01))] * 2
+
+
+def test_a_legend_names_each_kind_once(results):
+    legend = denoising.gene_gains(results.evidence).draw(Figure()).legends[0]
+    assert [name.get_text() for name in legend.get_texts()] == ["Supported", "Not supported"]
+
+
+def test_a_contrast_shows_no_finding_where_it_tested_nothing(results):
+    untested, result = results.names[0], results.contrast
+    page = contrast.page(replace(result, genes=result.genes[result.genes["label"] != untested]))
+    assert list(page.parts[0].rows.query("up.isna()")["label"]) == [untested]
+    points = contrast.volcanoes(result).chart.genes
+    assert points.query("found")["height"].min() > points.query("not found")["height"].max()
+
+
+def test_unknown_is_grey_in_a_contrast(results):
+    renamed = {name: getattr(results.contrast, name).astype({"label": str}) for name in ("abundance", "shares")}
+    renamed = {name: table.replace({"label": {results.names[0]: "Unknown"}}) for name, table in renamed.items()}
+    legend = contrast.composition(replace(results.contrast, **renamed)).draw(Figure()).legends[0]
+    names = [name.get_text() for name in legend.get_texts()]
+    assert to_hex(legend.legend_handles[names.index("Unknown")].get_facecolor()) == GREY.lower()
+
+
+def test_data_without_mitochondrial_genes_is_not_called_free_of_them(cli, tmp_path):
+    simulate(120).write_h5ad(tmp_path / "cells.h5ad")
+    cli("qc", tmp_path / "cells.h5ad", "-o", tmp_path / "out")
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "no counts of mitochondrial genes" in page
+    assert "% mitochondrial" not in page
 
 
 def test_verdicts_and_tables_hold_the_results(reports):
     assert "68 of 80 cells (85.0%)" in (reports / "annotate.report.html").read_text("utf-8")
-    assert "87.5% of 80 held-out cells" in (reports / "train.report.html").read_text("utf-8")
+    assert "87.5% on 80 held-out cells" in (reports / "train.report.html").read_text("utf-8")
     assert pd.read_csv(reports / "annotate.report_figures" / "types.csv").set_index("label")["cells"]["Unknown"] == 8
     assert pd.read_csv(reports / "evaluate.report_figures" / "confusion.csv")["cells"].sum() == 120
     assert all(path.read_bytes().startswith(b"%PDF") for path in reports.glob("*/*.pdf"))
 
 
-def test_one_cell_without_an_embedding_or_a_novelty_has_a_report(results, tmp_path):
+def test_one_cell_without_an_embedding_or_a_novelty_has_a_report(results, write, tmp_path):
     one = results.make_annotation(["B"], 1)
     bare = replace(one, cells=one.cells.assign(novelty=float("nan")), embedding=None, composition=None)
     write(annotation.page(replace(bare, marker_expression=None, expected_accuracy=None), "denota", 0), tmp_path)
     assert "1 of 1 cell (100.0%)" in (tmp_path / "report.html").read_text("utf-8")
 
 
-def test_a_map_of_many_cells_is_a_bounded_sample_that_keeps_rare_types(results):
+def test_a_map_of_many_cells_is_a_bounded_sample_that_keeps_rare_types_and_statuses(results):
     many = results.make_annotation(["A", "B"], 50_000)
     many.cells.iloc[:4, 0] = "rare"
+    many.cells.loc[many.cells.index[10:13], "status"] = "doublet"
     cells, _ = annotation.mapped_cells(many, "pca")
     assert len(cells) == MAP_CELLS
     assert (cells["label"] == "rare").sum() == 4
+    assert (cells["status"] == "doublet").sum() == 3

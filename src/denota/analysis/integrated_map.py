@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from denota.analysis.layouts import lay_out, sample_keeping_rare
+from denota.analysis.layouts import LEAST_OF_A_GROUP, lay_out, sample_keeping_rare
 from denota.analysis.umap import place_among
+from denota.annotation.prediction import UNKNOWN
 from denota.annotation.results import Annotation
 from denota.cells.arithmetic import cell_totals, gene_moments, group_means, log_scaled, principal_axes
 from denota.cells.cells import Cells
@@ -29,9 +30,14 @@ FEWEST_TO_ALIGN = 100
 
 
 def landmarks(annotation: Annotation, limit: int, seed: int) -> np.ndarray:
-    """The positions of at most `limit` cells, with some of each label and each novel group."""
+    """The positions of at most `limit` cells, with some of each label, each novel group and each status."""
     columns = [name for name in ("label", "novel_group") if name in annotation.cells]
-    return sample_keeping_rare(annotation.cells.groupby(columns, observed=True, dropna=False).ngroup(), limit, seed)
+    groups = annotation.cells.groupby(columns, observed=True, dropna=False).ngroup().to_numpy()
+    statuses = pd.factorize(annotation.cells["status"], use_na_sentinel=False)[0]
+    # Topping up each status of each label would crowd the map with doubtful cells.
+    is_rare = np.bincount(statuses) * limit < LEAST_OF_A_GROUP * len(statuses)
+    is_named = (annotation.cells["label"] != UNKNOWN).to_numpy()  # novel groups keep their own places
+    return sample_keeping_rare(np.where(is_rare[statuses] & is_named, -1 - statuses, groups), limit, seed)
 
 
 def model_points(annotation: Annotation, rows: np.ndarray) -> np.ndarray:

@@ -14,9 +14,11 @@ from denota.errors import DenotaError, listing
 
 FEWEST_CELLS = 10
 MOST_DIMENSIONS = 64
+LEAST_OF_A_GROUP = 15
+"""Cells. Fewer than UMAP has neighbours would not form an island."""
 
 
-def sample_keeping_rare(groups: ArrayLike, limit: int, seed: int, least: int = 15) -> np.ndarray:
+def sample_keeping_rare(groups: ArrayLike, limit: int, seed: int, least: int = LEAST_OF_A_GROUP) -> np.ndarray:
     """The ascending positions of at most `limit` random cells, with `least` of each group where they fit."""
     codes = pd.factorize(pd.Series(groups))[0]
     if len(codes) <= limit:

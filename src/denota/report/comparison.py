@@ -4,6 +4,7 @@ from itertools import combinations, cycle
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import orthogonal_procrustes
 
 from denota.analysis.compare.agreement import CLUSTERINGS, overlap
 from denota.analysis.compare.markers import LEADING_MARKERS
@@ -21,7 +22,7 @@ MOST_MAPS = 6
 MOST_POINTS = 5000
 DOT_PLOT_GENES = 60
 MOST_PAIRS = 6
-TABLE_ROWS = 3000
+TABLE_ROWS = 10_000
 FLAG = " †"
 FLAG_MEANS = " † Held-out molecules do not support this gene's denoised values: trust only the observed ones."
 TITLES = dict(
@@ -37,11 +38,20 @@ def places(comparison: Comparison, layout: str, seed: int) -> pd.DataFrame:
         table["sample"] = comparison.clusters["sample"].array[comparison.clusters["sampled"].to_numpy()][rows]
     for matrix in MATRICES:
         stored = kept[(kept["matrix"] == matrix) & (kept["layout"] == check_layout(layout))]
-        found = (
-            stored[["x", "y"]].iloc[rows] if len(stored) else lay_out(comparison.scores[matrix][rows], layout, seed)[1]
-        )
-        table[[f"x_{matrix}", f"y_{matrix}"]] = np.asarray(found)
+        if len(stored):
+            found = stored[["x", "y"]].iloc[rows].to_numpy()
+        else:
+            found = lay_out(comparison.scores[matrix][rows], layout, seed)[1]
+            if matrix == "denoised" and layout != "pca":
+                found = _turned_to(table[["x_original", "y_original"]].to_numpy(), found)
+        table[[f"x_{matrix}", f"y_{matrix}"]] = found
     return table
+
+
+def _turned_to(target: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """A layout's orientation means nothing, so it is turned and mirrored to have its cells where `target` has them."""
+    found = found - found.mean(axis=0)
+    return found @ orthogonal_procrustes(found, target - target.mean(axis=0))[0]
 
 
 def cluster_colours(comparison: Comparison) -> dict[str, str]:
@@ -64,7 +74,7 @@ def before_after(comparison: Comparison, placed: pd.DataFrame, layout: str, colo
         palette = (
             colours_of(comparison.cells[color].dropna()) if comparison.cells[color].nunique() <= MOST_GROUPS else {}
         )
-    panels = [Panel(TITLES[side], color or side, f"x_{side}", f"y_{side}", palette) for side in MATRICES]
+    panels = [Panel(TITLES[side], color or side, f"x_{side}", f"y_{side}", palette, lettered=True) for side in MATRICES]
     axes = LAYOUTS[layout][0]
     caption = drawn_cells(len(cells), len(comparison.clusters), axes)
     if color is None:
@@ -110,9 +120,10 @@ def gene_map(comparison: Comparison, placed: pd.DataFrame, layout: str, gene: st
     """A gene as observed and as denoised, both on the denoised cells' layout."""
     title, values = _gene(comparison, gene)
     cells = placed.drop(columns=["x_original", "y_original"]).join(values)
-    panels = [Panel(_heading(title, side), side, "x_denoised", "y_denoised") for side in MATRICES]
+    limits = (0.0, round(float(values.max(axis=None)), 2))
+    panels = [Panel(_heading(title, side), side, "x_denoised", "y_denoised", limits=limits) for side in MATRICES]
     axes = LAYOUTS[layout][0]
-    caption = f"{drawn_cells(len(cells), len(comparison.clusters), axes)} Colour is log(1 + counts in 10,000)."
+    caption = f"{drawn_cells(len(cells), len(comparison.clusters), axes)} Colour is log1p of counts per 10,000."
     return Plot(
         name, f"{title}, observed and denoised", caption + _on_flags(title), cells, CellMap(cells, panels, axes)
     )
@@ -128,8 +139,8 @@ def gene_pair(comparison: Comparison, first: str, second: str, name: str = "") -
     with np.errstate(invalid="ignore"):  # a gene that no cell has
         before, after = (along[side].corr(up[side]) for side in MATRICES)
     caption = (
-        f"A point for each cell, in log(1 + counts in 10,000). The correlation is {before:.2f} as observed and "
-        f"{after:.2f} as denoised. Denoising raises correlations, also between genes that only share a cell type."
+        f"A point for each cell, in log1p of counts per 10,000. The correlation is {before:.2f} as observed and "
+        f"{after:.2f} as denoised. Denoising strengthens correlations, even of genes that only share a cell type."
     )
     points = table.sample(min(len(table), MOST_POINTS), random_state=0)
     return Plot(name, f"{y} against {x}", caption + _on_flags(x, y), table, Scatter(points, panels, line=False))
@@ -164,8 +175,8 @@ def components(comparison: Comparison) -> Plot:
     shares = comparison.components.pivot_table("variance", "component", "matrix")[list(MATRICES)]
     genes = comparison.variable_genes
     caption = (
-        f"Of the original's {counted(genes['original'].sum(), 'variable gene')}, "
-        f"{(genes['original'] & genes['denoised']).sum():,} are also the denoised matrix's."
+        f"Of the {counted(genes['original'].sum(), 'highly variable gene')} before denoising, "
+        f"{(genes['original'] & genes['denoised']).sum():,} are also highly variable after it."
     )
     chart = Lines(100 * shares.rename(columns=TITLES).rename_axis("Principal component"), "Variance explained (%)")
     return Plot("components", "Principal components", caption, comparison.components, chart)
@@ -220,11 +231,11 @@ def markers(comparison: Comparison, grouping: str | None = None, group: str | No
     highest = chosen.groupby("gene")[list(MATRICES)].transform("max").max(axis=1)
     dots = pd.concat([chosen.assign(panel=TITLES[side], level=chosen[side] / highest) for side in MATRICES])
     dots["gene"] = dots["gene"].map(dict(zip(leading["gene"], _flagged(leading), strict=True)))
-    caption = "Colour is mean expression as a share of the gene's highest. Sizes are always those observed."
+    caption = "Colour is mean expression as a share of the gene's highest. Dot sizes are from the observed counts."
     caption += _on_flags(*dots["gene"].unique())
-    name, title = "markers", "Leading markers"
+    name, title = "markers", "Top markers"
     if grouping == "denoised" and comparison.groupby is None:
-        name, title = "markers_denoised", "Leading markers of the denoised clusters"
+        name, title = "markers_denoised", "Top markers of the denoised clusters"
     return Plot(name, title, caption, table, DotPlot(dots, groups, "Relative mean"))
 
 
@@ -238,12 +249,15 @@ def _marker_tables(comparison: Comparison) -> list[Table]:
     each = max(3, TABLE_ROWS // max(len(found[["grouping", "group"]].drop_duplicates()), 1))
     first = found.groupby(["grouping", "group"], observed=True).head(each)
     caption = (
-        f"Search for a group or a gene. Up to {each:,} of each group, with their log2 fold changes before and after "
-        "denoising. All are in markers.csv."
+        "Choose a cluster or group to see its markers, with their log2 fold changes before and after denoising, and "
+        "the shares of cells that express them inside and outside it."
     )
+    if len(first) < len(found):
+        caption += f" These are the first {each:,} of each; markers.csv has all."
+    headings = {"effect_before": "log2_fold_before", "effect_after": "log2_fold_after"}
     return [
-        Table("Markers by effect", f"What became of each {_kind(comparison)}.", tally.reset_index()),
-        Table("Each group's markers", caption, first),
+        Table("Each group's markers", caption, first.rename(columns=headings), ["pct_in", "pct_out"], menu="group"),
+        Table("Markers kept and lost", f"What became of each {_kind(comparison)}.", tally.reset_index()),
     ]
 
 
@@ -267,18 +281,27 @@ def page(comparison: Comparison, seed: int) -> Page:
         parts.append(before_after(comparison, placed[layout], layout, color, name))
     parts += _gene_figures(comparison, placed[layouts[0]], layouts[0])
     matches = comparison.matches[comparison.matches["clustering"] == "denoised"].drop(columns="clustering")
-    caption = "For each original cluster, the denoised one most like it, and the cells that they share."
+    matches = matches.rename(columns={"match": "denoised", "cells": "shared_cells"})
+    caption = "For each original cluster, the denoised one with the highest Jaccard index."
     parts += [
         agreement(comparison),
         cluster_overlap(comparison),
-        Table("Best matches", caption, matches, locates="original"),
+        Table("Best matches", caption, matches, locates="original", colours=cluster_colours(comparison)),
     ]
     if len(_of(comparison.supported, comparison, None)):
         groupings = comparison.supported["grouping"].unique()
         parts += [effects(comparison), *(markers(comparison, name) for name in groupings), *_marker_tables(comparison)]
     first = comparison.components[comparison.components["component"] <= 5]
-    parts += [components(comparison), Table("Genes of the first components", "By their loadings.", first)]
+    parts += [
+        components(comparison),
+        Table("Genes of the first components", "Those with the largest loadings.", first, ["variance"]),
+    ]
     if (evidence := comparison.evidence) is not None:
         parts += [denoising.gain(evidence), *([denoising.training_curves(evidence)] if len(evidence.curves) else [])]
     left_out = [f"Only the first {MOST_MAPS} maps are drawn; denota.pl draws any."] if len(views) > MOST_MAPS else []
-    return Page("Before and after denoising", comparison.verdict, parts, comparison.methods, left_out)
+    methods = comparison.methods
+    if "umap" in layouts:
+        methods += " Cells are shown by UMAP (McInnes et al. 2018)."
+    if evidence is not None:
+        methods += " The denoised values were judged by molecular cross-validation (Batson et al. 2019)."
+    return Page("Before and after denoising", comparison.verdict, parts, methods, left_out)

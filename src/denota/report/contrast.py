@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from denota.analysis.contrast.results import SIGNIFICANT, Contrast
+from denota.annotation.prediction import UNKNOWN
 from denota.errors import DenotaError, listing
 from denota.report.charts import Folds, Stacks, Strips, Volcanoes
 from denota.report.page import Page, Table
@@ -45,7 +46,8 @@ def composition(contrast: Contrast) -> Plot:
         caption += f" Only {MOST_GROUPS // 2} samples of each condition are drawn; the table has all {len(counts):,}."
         counts = counts.groupby("condition", observed=True).head(MOST_GROUPS // 2)
     counts.index = [f"{condition}: {sample}" for condition, sample in counts.index]
-    chart = Stacks(counts[_labels(contrast)], counts.sum(axis=1).tolist(), colours_of(contrast.abundance["label"]))
+    colours = colours_of(set(contrast.abundance["label"]) - {UNKNOWN})
+    chart = Stacks(counts[_labels(contrast)], counts.sum(axis=1).tolist(), colours)
     return Plot("composition", "Shares by sample", caption, contrast.shares, chart)
 
 
@@ -57,13 +59,13 @@ def volcanoes(contrast: Contrast, label: str | None = None) -> Plot:
     genes = genes[genes["label"].isin([label] if label else largest(genes["label"].value_counts()))]
     if has_p_values := genes["p"].notna().any():
         genes = genes[genes["p"].notna()]
-    heights = -np.log10(genes["p"].clip(lower=1e-300)) if has_p_values else genes["log2_cpm"]
+    heights = -np.log10(genes["p_adj"].clip(lower=1e-300)) if has_p_values else genes["log2_cpm"]
     points = genes.assign(fold=genes["log2_fold"], height=heights, found=genes["p_adj"] < SIGNIFICANT)
-    chart = Volcanoes(points, "Log2 fold change", "-log10 p" if has_p_values else "Log2 counts per million")
-    caption = f"Folds are {_over(contrast)}. "
+    chart = Volcanoes(points, "Log2 fold change", "-log10 adjusted p" if has_p_values else "Log2 counts per million")
+    caption = f"Fold changes are {_over(contrast)}. "
     caption += f"Coloured genes have p_adj under {SIGNIFICANT}." if has_p_values else "There are no p-values."
     caption += only_largest(contrast.genes["label"].nunique())
-    return Plot("volcanoes", "Genes of each type", caption, genes.sort_values("p", kind="stable"), chart)
+    return Plot("volcanoes", "Differential expression", caption, genes.sort_values("p", kind="stable"), chart)
 
 
 def responses(contrast: Contrast) -> Plot:
@@ -80,7 +82,7 @@ def responses(contrast: Contrast) -> Plot:
     table = tested[tested["gene"].isin([gene for genes in sets.values() for gene in genes])]
     folds, p_adj = (table.pivot_table(name, "label", "gene").reindex(labels) for name in ("log2_fold", "p_adj"))
     chart = Folds(folds, p_adj < SIGNIFICANT, {title: genes for title, genes in sets.items() if genes})
-    caption = f"The leading genes, {_over(contrast)}. A dot marks p_adj under {SIGNIFICANT}. In a grey square the gene "
+    caption = f"The top genes, {_over(contrast)}. A dot marks p_adj under {SIGNIFICANT}. In a grey square the gene "
     caption += "has too few counts to be tested."
     return Plot("responses", "Shared and specific responses", caption, table, chart)
 
@@ -96,14 +98,20 @@ def page(contrast: Contrast) -> Page:
     by_pattern = {
         name: rows.drop(columns="pattern") for name, rows in contrast.responses.groupby("pattern", observed=False)
     }
+    types = contrast.types.rename(columns=named | {"genes": "genes_compared"})
+    # No gene is up or down in a type that could not be tested, which is not to say that none changes.
+    is_tested = types["label"].isin(contrast.genes.loc[contrast.genes["p"].notna(), "label"].unique())
+    types = types.assign(**{side: types[side].astype("Int64").where(is_tested) for side in ("up", "down")})
     parts: list[Plot | Table] = [
         Table(
             "Types",
-            f"The genes that are up and down in {first}, against {second}.",
-            contrast.types.rename(columns=named),
+            f"The numbers of genes that are up and down in {first}, against {second}, at p_adj under {SIGNIFICANT}.",
+            types,
         ),
         abundance(contrast),
-        Table("Tests of abundance", "Shares are means over samples.", contrast.abundance.rename(columns=named), shares),
+        Table(
+            "Differential abundance", "Shares are means over samples.", contrast.abundance.rename(columns=named), shares
+        ),
         composition(contrast),
     ]
     if len(contrast.genes):
@@ -122,9 +130,11 @@ def page(contrast: Contrast) -> Page:
             by_pattern["one"].drop(columns="responding"),
         ),
         Table(
-            "Other genes that respond", "In several types, or in one with a like trend in others.", by_pattern["some"]
+            "Other genes that respond",
+            "In several types, or in one with a similar trend in others.",
+            by_pattern["some"],
         ),
-        Table("Genes by type", "Search by gene or type. All are in genes.csv.", _leading(contrast.genes)),
+        Table("Genes by type", "Lowest p first. All are in genes.csv.", _leading(contrast.genes), menu="label"),
     ]
     return Page(f"{first} against {second}", contrast.verdict, parts, contrast.methods, contrast.warnings)
 

@@ -17,7 +17,7 @@ def gain(evidence: Evidence) -> Plot:
     """The denoiser's score on held-out molecules, beside those of the two plain models."""
     table = pd.DataFrame(
         {
-            "model": ["Denoised", "Neighbour averaging", "No structure"],
+            "model": ["Denoised", "Neighbour averaging", "No-structure baseline"],
             "bits": [evidence.bits, evidence.bits_neighbours, evidence.bits_no_structure],
             "error_of_difference": [0, evidence.error_neighbours, evidence.error_no_structure],
         }
@@ -25,10 +25,11 @@ def gain(evidence: Evidence) -> Plot:
     scores, label = table.set_index("model"), "Bits per held-out molecule"
     chart = Bars(scores["bits"].to_frame(label), errors=scores["error_of_difference"].to_frame(label))
     caption = (
-        "How well each model predicts molecules that it never saw. Higher is better, and giving every cell the pooled "
-        "profile scores 0. Lines are standard errors of the difference from the denoiser."
+        "The log-likelihood of held-out molecules under each model. Higher is better, and 0 is what the mean profile "
+        "of all cells scores. The no-structure baseline shrinks each cell's counts towards that profile, and "
+        "learns no cell types or states. Lines are standard errors of the difference from the denoiser."
     )
-    return Plot("held_out_gain", "Held-out molecules", caption, table, chart)
+    return Plot("held_out_gain", "Molecular cross-validation", caption, table, chart)
 
 
 def on_support(evidence: Evidence) -> str:
@@ -62,9 +63,10 @@ def gene_gains(evidence: Evidence) -> Plot:
     molecules, *gains = titles.values()
     chart = Scatter(genes.rename(columns=titles), [(molecules, y) for y in gains], kinds, against_zero=True)
     caption = (
-        f"{len(genes):,} of the {counted(len(telling), 'gene')} with enough held-out molecules to judge. Above the "
-        f"line, denoising helps. {on_support(evidence)}"
+        f"The {counted(len(telling), 'gene')} with enough held-out molecules to judge. Above the line, denoising helps."
     )
+    if len(genes) < len(telling):
+        caption += f" A random {len(genes):,} are drawn."
     return Plot("gene_gains", "Gain for each gene", caption, _gene_table(evidence), chart)
 
 

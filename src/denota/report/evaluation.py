@@ -17,6 +17,8 @@ from denota.report.plot import Plot
 from denota.report.style import colours_of, largest, only_largest
 
 AUTOENCODER_AND_PCA = {"lider": "Autoencoder (lider)", "pca-mlp": "PCA (pca-mlp)"}
+TIE = 0.05
+"""The usual level of significance."""
 
 
 def _summaries(evaluations: Sequence[Evaluation]) -> pd.DataFrame:
@@ -90,7 +92,7 @@ def true_and_predicted(evaluation: Evaluation, method: str, layout: str = "umap"
     ]
     caption = (
         f"One fold's test cells in the embedding of {method}. {drawn_cells(len(rows), len(embedded.cells), name)} "
-        "The clusters are Leiden's, on the embedding's neighbour graph, and have colours of their own."
+        "The Leiden clusters, of the embedding's neighbour graph, have colours of their own."
     )
     return Plot("true_and_predicted", "True and predicted types", caption, cells, CellMap(cells, panels, name))
 
@@ -115,7 +117,7 @@ def _tied_with_best(evaluation: Evaluation) -> list[str]:
     tied = [best]
     for name in others:
         wins, losses = (right[best] & ~right[name]).sum(), (~right[best] & right[name]).sum()
-        if 2 * special.bdtr(losses, wins + losses, 0.5) > 0.05:
+        if 2 * special.bdtr(losses, wins + losses, 0.5) > TIE:
             tied.append(name)
     return tied
 
@@ -144,7 +146,7 @@ def page(evaluation: Evaluation, seed: int) -> Page:
     methods = evaluation.summary.index
     parts: list[Plot | Table] = [
         accuracy([evaluation]),
-        Table("Scores and times", "Seconds are for the mean fold.", evaluation.summary.dropna(axis=1).reset_index()),
+        Table("Scores and times", "Times are means over the folds.", evaluation.summary.dropna(axis=1).reset_index()),
     ]
     if evaluation.levels is not None:
         parts.append(Table("Scores at each level", "From the coarsest level to the finest.", evaluation.levels))
@@ -165,7 +167,12 @@ def page(evaluation: Evaluation, seed: int) -> Page:
         if not any(reason in warning for warning in evaluation.warnings)
     ]
     described = (
-        f"The methods {listing(methods, 10)} were evaluated on {evaluation.name}. {evaluation.design} Macro-F1 is the "
-        "mean over the types of the test cells."
+        f"Accuracy was measured on {evaluation.name}, for {listing(methods, 10)}. {evaluation.design} Macro-F1 is the "
+        "mean F1 score over the types of the test cells."
     )
+    if len(methods) > 1:
+        described += (
+            " A method ties with the most accurate if an exact McNemar test (McNemar 1947) on the same cells gives "
+            f"p > {TIE}."
+        )
     return Page("Accuracy", verdict(evaluation), parts, described, [*evaluation.warnings, *failures])

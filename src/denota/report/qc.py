@@ -103,7 +103,7 @@ def ranges(table: pd.DataFrame, samples: pd.DataFrame) -> Plot:
     ]
     quantiles = pd.concat(parts, keys=TITLES.values(), names=["measure", "sample"]).reset_index()
     chart = _Ranges(quantiles[quantiles["sample"].isin(largest(samples["cells"]))])
-    caption = "Each bar covers the middle half of the cells, and its line nine tenths." + only_largest(len(samples))
+    caption = "Boxes span the quartiles, and lines the 5th to 95th percentile." + only_largest(len(samples))
     return Plot("cells_by_sample", "The cells of each sample", caption, quantiles, chart)
 
 
@@ -131,12 +131,16 @@ def _verdict(table: pd.DataFrame, cells: pd.DataFrame, samples: pd.DataFrame) ->
     if not len(cells):
         return ["No barcode holds a cell."]
     middle = cells[list(TITLES)].median()
+    ambient = f"{middle['ambient']:.1%} ambient RNA"
+    if cells["mito_share"].any():
+        content = f"It is {middle['mito_share']:.1%} mitochondrial and {ambient}."
+    else:
+        content = f"It is {ambient}. The data has no counts of mitochondrial genes, so damaged cells cannot be told."
     lines = [
         f"{counted(len(cells), 'cell')} in {counted(len(samples), 'sample')}, with "
         f"{counted(int(cells['doublet'].sum()), 'doublet')} among them ({cells['doublet'].mean():.1%}) and "
         f"{counted(len(table) - len(cells), 'empty droplet')} beside them.",
-        f"The median cell has {middle['counts']:,.0f} counts of {middle['genes']:,.0f} genes. "
-        f"It is {middle['mito_share']:.1%} mitochondrial and {middle['ambient']:.1%} ambient RNA.",
+        f"The median cell has {middle['counts']:,.0f} counts in {middle['genes']:,.0f} genes. {content}",
     ]
     for column, (limit, sentence) in HIGH.items():
         if len(names := samples.index[samples[column] > limit]):

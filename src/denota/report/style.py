@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import cycle, zip_longest
 from typing import Any
 
 import pandas as pd
 from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import TextToPath
+from matplotlib.textpath import text_to_path
 
 from denota.cells.groups import natural_order
 
@@ -25,7 +26,7 @@ BLUE, ORANGE, GREEN = PALETTE[:3]
 GREY = "#BBBBBB"
 MOST_GROUPS = len(PALETTE) + 1
 """A figure shows at most this many groups: a type for each colour, and Unknown. Its table has them all."""
-LONGEST_NAME = 40
+LONGEST_NAME = 45
 INCHES_A_LETTER = 0.068
 
 RC: Any = {
@@ -76,8 +77,13 @@ def shown(name: object) -> str:
 
 
 def shortened(names: Iterable[object]) -> dict[str, str]:
-    """Each name on one line. A long one loses the words that most others have too, and stays distinct from them."""
+    """Each name on one line. Where some are long, CD4-positive is CD4+.
+
+    One that is still long loses the words that most others have too, and stays distinct from them.
+    """
     printable = {str(name): "".join(sign if sign.isprintable() else " " for sign in str(name)) for name in names}
+    if any(len(text) > LONGEST_NAME for text in printable.values()):
+        printable = {name: text.replace("-positive", "+").replace("-negative", "-") for name, text in printable.items()}
     words = {name: text.split() for name, text in printable.items()}
     uses = Counter(word for own in words.values() for word in set(own))
     short = {name: _without_common_words(own, uses) for name, own in words.items()}
@@ -110,9 +116,13 @@ def _where_it_differs(name: str, short: dict[str, str]) -> str:
     return " ".join((f"{name[:10]}…{pieces[name]}…" if is_parted else name).split())
 
 
+@lru_cache(maxsize=4096)
+def _inches(text: str) -> float:
+    # A letter that the font lacks is drawn by the browser, about as wide as this one.
+    text, font = re.sub("[^ -\u052f…]", "W", text), FontProperties(size=RC["font.size"])
+    return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
+
+
 def label_inches(names: Iterable[object]) -> float:
     """The inches that the longest name takes."""
-    font, measure = FontProperties(size=RC["font.size"]), TextToPath().get_text_width_height_descent
-    # A letter that the font lacks is drawn by the browser, about as wide as this one.
-    texts = (re.sub("[^ -\u052f…]", "W", text) for text in shortened(names).values())
-    return max((measure(text, font, ismath=False)[0] for text in texts), default=0) / 72
+    return max(map(_inches, shortened(names).values()), default=0)

@@ -31,7 +31,7 @@ def confusion(counts: pd.DataFrame, judge: str = "the model") -> Plot:
     square = counts.reindex(index=rows, columns=columns, fill_value=0).astype(int)
     chart = Heatmap(square.rename_axis(index="True type", columns="Predicted type"), "Share of the true type")
     table = counts.melt(value_name="cells", ignore_index=False).reset_index()
-    caption = f"Held-out cells, by their own label and by that from {judge}.{only_largest(len(counts))}"
+    caption = f"Held-out cells, by their true type and the type that {judge} predicted.{only_largest(len(counts))}"
     return Plot("confusion", "Confusion matrix", caption, table[table["cells"] > 0], chart)
 
 
@@ -40,14 +40,14 @@ def verdict(audit: Audit) -> list[str]:
     judged = int(counts.to_numpy().sum())
     right = np.trace(counts.reindex(columns=counts.index, fill_value=0))
     sentences = [
-        f"The model gives {right / judged:.1%} of {counted(judged, 'held-out cell')} the reference's own label."
+        f"The model's accuracy is {right / judged:.1%} on {counted(judged, 'held-out cell')} of the reference."
         if judged
         else "The reference is too small to hold cells out, so the model's accuracy is not known."
     ]
     if len(weak := audit.types.index[audit.types["recall"] < 0.8]):
-        sentences.append(f"It recalls under 80% of the cells of {listing(weak)}.")
+        sentences.append(f"Recall is under 80% for {listing(weak)}.")
     if len(audit.suspects):
-        sentences.append(f"It doubts the label of {counted(len(audit.suspects), 'cell')}.")
+        sentences.append(f"{counted(len(audit.suspects), 'cell')} of the reference may be mislabelled.")
     return sentences
 
 
@@ -63,11 +63,11 @@ def page(
     methods = f"A model was trained by the method '{method}' on {trained}."
     parts: list[Plot | Table]
     if audit is None:
-        sentences = [f"Trained on {trained}.", "The reference was not audited. `denota evaluate` measures accuracy."]
+        sentences = [f"Trained on {trained}.", "No cells were held out. `denota evaluate` measures accuracy."]
         parts = [recall(sizes)]
     else:
         sentences = verdict(audit)
-        methods += " Each cell of the audit was judged by a network that had not trained on it."
+        methods += " Accuracy was measured on held-out cells, each classified by a network that had not trained on it."
         types = sizes.join(audit.types.drop(columns="cells"))
         parts = [
             recall(types),

@@ -20,21 +20,24 @@ def page(
     """With the `query`'s counts, the map can be coloured by genes, among them the markers of the `model`."""
     cells, layout = mapped_cells(annotation, seed=seed, query=query)
     genes = None if query is None else maps.gene_levels(query, cells, _markers(annotation, model))
+    explorer = maps.explorer(annotation, cells, layout, genes)
     parts: list[Plot | Table] = []
     if annotation.novel_groups is not None:
-        caption = "Cells like no type of the reference, with the genes that set each group apart. Click one to find it."
+        caption = "Cells like no type of the reference, with the genes that set each group apart."
         colours = maps.novel_colours(annotation)
         parts.append(Table("Novel groups", caption, annotation.novel_groups, locates="novel_group", colours=colours))
     if by_sample := maps.by_sample(annotation, cells, layout):
         parts.append(by_sample)
     if annotation.composition is not None and len(annotation.composition):
         parts += [composition(annotation.composition, figures.type_colours(annotation))]
-    parts += [figures.level_table(annotation, level) for level in annotation.levels]
+    parts += [
+        figures.level_table(annotation, level, explorer.prefixes(f"label_{level}")) for level in annotation.levels
+    ]
     parts += [figures.status_table(annotation), types(annotation)]
     if annotation.marker_expression is not None and len(annotation.marker_expression):
         parts.append(markers(annotation))
     if annotation.clusters is not None:
-        caption = "The label that each cluster's cells voted for, and the share of them that agree."
+        caption = "Each cluster's label by majority vote, and the share of its cells that agree."
         parts.append(Table("Clusters", caption, annotation.clusters, ["agreement"]))
     return Page(
         "Cell types",
@@ -42,7 +45,7 @@ def page(
         parts,
         text.methods(annotation, method, model),
         annotation.warnings,
-        overview=[figures.type_table(annotation), maps.explorer(annotation, cells, layout, genes)],
+        overview=[figures.type_table(annotation, explorer.prefixes("label")), maps.main_map(annotation, explorer)],
         is_alarming=annotation.fits is False,
     )
 

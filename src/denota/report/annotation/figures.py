@@ -1,6 +1,7 @@
 """The charts and tables of an annotation."""
 
 from collections.abc import Mapping
+from itertools import cycle
 
 import pandas as pd
 
@@ -10,11 +11,11 @@ from denota.errors import listing
 from denota.report.charts import Bars, DotPlot, Stacks
 from denota.report.page import Table
 from denota.report.plot import Plot
-from denota.report.style import BLUE, GREEN, GREY, ORANGE, PALETTE, colours_of, in_order, largest, only_largest
+from denota.report.style import BLUE, GREEN, GREY, ORANGE, PALETTE, in_order, largest, only_largest
 
 DOT_PLOT_GENES = 60
-VISIBLE_TYPES = 20
-"""The rows of a table that the first screen holds."""
+MOST_ABSENT = 10
+"""So many types that no cell has are worth naming."""
 STATUS_MEANINGS = {
     "ok": "Use the label.",
     "ambiguous": "Between known types. Hover over a cell to see which.",
@@ -33,15 +34,14 @@ def model_types(annotation: Annotation) -> list[str]:
 
 def type_colours(annotation: Annotation) -> dict[str, str]:
     """Of the model's types, then of other labels: their ancestors, and any that the user has given since."""
-    given = in_order(set(annotation.cells["label"].dropna().unique()) - {*model_types(annotation), UNKNOWN})
-    names = [*in_order(model_types(annotation)), *given]
-    if len(names) > len(PALETTE):  # colours would repeat, so they go to the types that occur
-        return colours_of(set(largest(annotation.cells["label"].value_counts().loc[lambda size: size > 0])) - {UNKNOWN})
-    return dict(zip(names, PALETTE, strict=False))
-
-
-def level_colours(annotation: Annotation, column: str) -> dict[str, str]:
-    return colours_of(set(annotation.cells[column].dropna().unique()) - {UNKNOWN})
+    columns = ["label", *(f"label_{level}" for level in annotation.levels)]
+    labels, *coarser = (in_order(annotation.cells[column].dropna().unique()) for column in columns)
+    coarse = [name for names in coarser for name in names]
+    names = [name for name in dict.fromkeys([*in_order(model_types(annotation)), *labels, *coarse]) if name != UNKNOWN]
+    if len(names) > len(PALETTE):  # colours would repeat, so they go to the labels that occur
+        common = largest(annotation.cells["label"].value_counts().loc[lambda size: size > 0])
+        names = [name for name in dict.fromkeys([*common, *coarse]) if name != UNKNOWN]
+    return dict(zip(names, cycle(PALETTE)))
 
 
 def _by_label(cells: pd.DataFrame, label: str, confidence: str) -> pd.DataFrame:
@@ -55,36 +55,31 @@ def _by_label(cells: pd.DataFrame, label: str, confidence: str) -> pd.DataFrame:
     return table.assign(share=table["cells"] / len(cells)).sort_values("cells", ascending=False, kind="stable")
 
 
-def type_table(annotation: Annotation) -> Table:
+def type_table(annotation: Annotation, prefixes: Mapping[str, str]) -> Table:
+    """`prefixes` are the labels' numbers on the map."""
     table = _by_label(annotation.cells, "label", "confidence")[["cells", "share", "share_ok"]]
-    caption = "Click a type to find it on the map."
-    if len(table) > VISIBLE_TYPES:
-        caption = f"Scroll for all {len(table):,} labels. {caption}"
-    if 0 < len(absent := in_order(set(model_types(annotation)) - set(table.index))) <= VISIBLE_TYPES:
-        caption += f" No cell was labelled {listing(absent, VISIBLE_TYPES)}."
+    known, named = set(model_types(annotation)), table.index.drop(UNKNOWN, errors="ignore")
+    caption = "The last column is the share of a type's cells whose status is ok."
+    if broader := [name for name in named if name not in known]:
+        caption += f" A broader label, such as {broader[0]!r}, goes to cells whose finer type is in doubt: none is ok."
+    if len(named) and 0 < len(absent := in_order(known - set(named))) <= MOST_ABSENT:
+        caption += f" No cell was labelled {listing(absent, MOST_ABSENT)}."
     rows = table.rename(columns={"share_ok": "ok"}).rename_axis("type").reset_index()
-    return Table("Types found", caption, rows, ["share", "ok"], "label", type_colours(annotation))
+    return Table("Types found", caption, rows, ["share", "ok"], "label", type_colours(annotation), prefixes)
 
 
-def level_table(annotation: Annotation, level: str) -> Table:
+def level_table(annotation: Annotation, level: str, prefixes: Mapping[str, str]) -> Table:
     column = f"label_{level}"
     rows = _by_label(annotation.cells, column, f"confidence_{level}")[["cells", "share", "mean_confidence"]]
-    colours = level_colours(annotation, column)
-    return Table(
-        f"Types at the level {level}",
-        "Click one to find it on the map.",
-        rows.reset_index(),
-        ["share"],
-        column,
-        colours,
-    )
+    title = f"Types at the level {level!r}"
+    return Table(title, "", rows.reset_index(), ["share"], column, type_colours(annotation), prefixes)
 
 
 def status_table(annotation: Annotation) -> Table:
     counts = annotation.cells["status"].astype(str).value_counts().reindex(list(STATUS_MEANINGS)).dropna().astype(int)
     rows = counts.rename_axis("status").reset_index(name="cells")
     rows = rows.assign(share=rows["cells"] / len(annotation.cells), meaning=rows["status"].map(STATUS_MEANINGS))
-    return Table("Statuses", "Click one to find it on the map.", rows, ["share"], "status", STATUS_COLOURS)
+    return Table("Statuses", "", rows, ["share"], "status", STATUS_COLOURS)
 
 
 def types(annotation: Annotation) -> Plot:
@@ -92,6 +87,8 @@ def types(annotation: Annotation) -> Plot:
     table = _by_label(annotation.cells, "label", "confidence").drop(columns="share").sort_index()
     titles = {"cells": "Cells", "mean_confidence": "Mean confidence"}
     caption = "The number of cells with each label, and their mean confidence."
+    if not table.index.isin([*model_types(annotation), UNKNOWN]).all():
+        caption += " For a broader label, that is the confidence in the cells' likeliest finer type."
     if (expected := annotation.expected_accuracy) is not None:
         table = table.join(expected[["recall", "precision"]].add_prefix("expected_"))
         titles["expected_recall"] = "Expected recall"
@@ -105,9 +102,13 @@ def composition(table: pd.DataFrame, colours: Mapping[str, str]) -> Plot:
     """The labels of each sample or condition."""
     finest = table[table["level"] == "label"] if "level" in table else table
     counts = finest.astype({"group": str, "label": str}).pivot_table("cells", "group", "label", "sum", fill_value=0)
-    caption = f"The share of each label in each group, and the group's cells.{only_largest(max(counts.shape))}"
+    caption = (
+        f"Each label's share of each sample or group, with the total on the right.{only_largest(max(counts.shape))}"
+    )
     counts = counts.loc[largest(counts.sum(axis=1))].astype(int)
     chart = Stacks(counts[largest(counts.sum())], counts.sum(axis=1).tolist(), colours)
+    if "mean_confidence" in table:
+        table = table.assign(mean_confidence=table["mean_confidence"].where(table["label"] != UNKNOWN))
     return Plot("composition", "Composition", caption, table, chart)
 
 
@@ -129,7 +130,7 @@ def markers(annotation: Annotation) -> Plot:
         place=pd.Index(genes).get_indexer(dots["gene"]),
     ).sort_values(["source", "place"], ascending=[False, True])
     caption = (
-        "Marker genes of the reference's types. Where labels are right, each type of the query has its own. "
+        "Marker genes of the reference's types. Where labels are right, each type of the query expresses its own. "
         "Colour is log expression as a share of the gene's highest in that panel."
     )
     return Plot("markers", "Reference markers", caption, expression, DotPlot(dots, groups, "Relative mean"))

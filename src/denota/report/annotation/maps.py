@@ -16,7 +16,7 @@ from denota.cells.groups import as_groups
 from denota.cells.names import heading_key
 from denota.denoising.inputs.variable_genes import variable_genes
 from denota.io.output.tables import with_sample
-from denota.report.annotation.figures import STATUS_COLOURS, level_colours, type_colours
+from denota.report.annotation.figures import STATUS_COLOURS, type_colours
 from denota.report.maps import GENE_LEVELS, MAP_CELLS, CellMap, GeneLevels, Panel, drawn_cells, placed
 from denota.report.plot import Plot
 from denota.report.style import colours_of, only_largest
@@ -47,11 +47,24 @@ def mapped_cells(
     # A confidence chooses among the reference's types, so it says nothing of a cell that is of none.
     confidences = ["confidence", *(f"confidence_{level}" for level in annotation.levels)]
     cells = cells.assign(**{name: cells[name].where(cells["label"] != UNKNOWN) for name in confidences})
+    if "plausible" in cells and annotation.probabilities is not None:
+        cells = cells.assign(plausible=_with_probabilities(cells, annotation.probabilities.iloc[rows]))
     if query is not None:
         conditions = [name for name in query.obs if _CONDITION.fullmatch(heading_key(name)) and name not in cells]
         cells = cells.assign(**{name: as_groups(query.obs[name].iloc[rows]) for name in conditions})
         cells = with_sample(cells, query, rows)
     return placed(cells, places).set_axis(rows), name
+
+
+def _with_probabilities(cells: pd.DataFrame, probabilities: pd.DataFrame) -> np.ndarray:
+    """The column `plausible`, with the probability after each alternative of an ambiguous cell."""
+    texts, values = cells["plausible"].to_numpy(object, copy=True), probabilities.to_numpy()
+    columns = {name: column for column, name in enumerate(probabilities.columns)}
+    for row in np.flatnonzero((cells["status"] == "ambiguous") & cells["plausible"].notna()):
+        names = texts[row].split(" | ")
+        if all(name in columns for name in names):  # a type's own name can hold a bar
+            texts[row] = " | ".join(f"{name} ({values[row, columns[name]]:.0%})" for name in names)
+    return texts
 
 
 def novel_colours(annotation: Annotation) -> dict[str, str]:
@@ -63,12 +76,14 @@ def _panel(annotation: Annotation, column: str) -> Panel:
     palettes |= {"status": STATUS_COLOURS, "novel_group": novel_colours(annotation)}
     title = column.replace("_", " ").capitalize()
     if column.removeprefix("label_") in annotation.levels and column.startswith("label_"):
-        title, palettes[column] = f"Level: {column.removeprefix('label_')}", level_colours(annotation, column)
+        title, palettes[column] = f"Level: {column.removeprefix('label_')}", palettes["label"]
     is_confidence = column.partition("_")[0] == "confidence"
     is_marked = column not in ["status", "sample", *annotation.metadata] and not _CONDITION.fullmatch(
         heading_key(column)
     )
-    return Panel(title, column, palette=palettes.get(column, {}), probability=is_confidence, marked=is_marked)
+    subgroups = "novel_group" if column == "label" and annotation.novel_groups is not None else None
+    palette = palettes.get(column, {})
+    return Panel(title, column, palette=palette, probability=is_confidence, marked=is_marked, subgroups=subgroups)
 
 
 def _further_columns(annotation: Annotation, cells: pd.DataFrame) -> list[str]:
@@ -94,17 +109,19 @@ def embedding(annotation: Annotation, cells: pd.DataFrame, layout: str, columns:
     return Plot("cells_by_sample", title, _caption(annotation, cells, layout), table, chart)
 
 
-def explorer(annotation: Annotation, cells: pd.DataFrame, layout: str, genes: GeneLevels | None) -> Plot:
+def explorer(annotation: Annotation, cells: pd.DataFrame, layout: str, genes: GeneLevels | None) -> CellMap:
     """One panel, by label, that the page can colour by anything else."""
     levels = [f"label_{level}" for level in annotation.levels]
     columns = [*levels, "status", "novel_group", "cluster_label", "confidence", "novelty", "doublet_score"]
     columns = [name for name in columns if name in cells and cells[name].notna().any()]
     columns += _further_columns(annotation, cells)[:MOST_FURTHER_COLUMNS]
-    table, views = _table(cells, columns), [_panel(annotation, column) for column in columns]
-    caption = _caption(annotation, cells, layout) + only_largest(cells["label"].nunique())
-    return Plot(
-        "cells_label", "Map", caption, table, CellMap(table, [_panel(annotation, "label")], layout, views, genes)
-    )
+    views = [_panel(annotation, column) for column in columns]
+    return CellMap(_table(cells, columns), [_panel(annotation, "label")], layout, views, genes)
+
+
+def main_map(annotation: Annotation, chart: CellMap) -> Plot:
+    caption = _caption(annotation, chart.cells, chart.layout) + only_largest(chart.cells["label"].nunique())
+    return Plot("cells_label", "Map", caption, chart.cells, chart)
 
 
 def by_sample(annotation: Annotation, cells: pd.DataFrame, layout: str) -> Plot | None:

@@ -20,6 +20,8 @@ ROW = 0.17
 """Inches for a row of a chart."""
 LEVELS = LinearSegmentedColormap.from_list("levels", ["#DDDDDD", "#4292C6", "#08204F"])
 SHAPES = "osD^vP<X>*"
+TALL_PANEL = 25
+"""Rows."""
 
 
 def _labels(names: Sequence[object]) -> list[str]:
@@ -45,6 +47,12 @@ def _set_margins(figure: Figure, left: float, bottom: float, right: float, top: 
     width, height = figure.get_size_inches()
     figure.set_layout_engine(None)
     figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height, **spaces)
+
+
+def _guide_lines(axes: Axes, rows: int, columns: int) -> None:
+    """Lines for the eye to follow from a name to its place in a large grid."""
+    axes.hlines(np.arange(4.5, rows - 1, 5), -0.5, columns - 0.5, GREY, linewidth=0.4)
+    axes.vlines(np.arange(4.5, columns - 1, 5), -0.5, rows - 0.5, GREY, linewidth=0.4)
 
 
 def _dots(axes: Axes, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
@@ -142,9 +150,8 @@ class Heatmap:
         name_columns(axes, self.counts.columns)
         axes.set(xlabel=shown(self.counts.columns.name), ylabel=shown(self.counts.index.name))
         axes.spines[:].set_visible(False)
-        if not numbered:  # lines for the eye to follow from a name to its cell
-            axes.hlines(np.arange(4.5, len(counts) - 1, 5), *axes.get_xlim(), GREY, linewidth=0.4)
-            axes.vlines(np.arange(4.5, counts.shape[1] - 1, 5), *axes.get_ylim(), GREY, linewidth=0.4)
+        if not numbered:
+            _guide_lines(axes, *counts.shape)
         length = min(1, 1.6 / max(1.2, height * counts.shape[0]))
         figure.colorbar(image, label=self.label, shrink=length, aspect=16, ticks=[0, 0.1, 0.5, 1], pad=0.02)
 
@@ -160,10 +167,13 @@ class DotPlot:
     def draw(self, figure: Figure) -> None:
         genes, groups = pd.Index(self.dots["gene"].unique()), pd.Index(self.groups)
         panels = self.dots.groupby("panel", sort=False, observed=True)
-        height = label_inches(genes) + 0.2 + len(panels) * (0.3 + 0.135 * len(groups))
+        # Below a tall panel, the gene names of the last are too far away.
+        is_tall = len(groups) > TALL_PANEL
+        between = 0.3 + is_tall * (label_inches(genes) + 0.1)
+        height = label_inches(genes) + 0.5 + len(panels) * 0.135 * len(groups) + (len(panels) - 1) * between
         figure.set_size_inches(label_inches(groups) + 1.9 + max(1.5, 0.135 * len(genes)), max(height, 2.9))
         _set_margins(figure, label_inches(groups) + 0.15, label_inches(genes) + 0.15, 0.1, 0.25)
-        apart = 0.3 / max(0.135 * len(groups), 0.9)
+        apart = between / max(0.135 * len(groups), 0.9)
         grid = figure.add_gridspec(
             len(panels), 2, width_ratios=[max(1.5, 0.135 * len(genes)), 1.2], hspace=apart, wspace=0.04
         )
@@ -174,12 +184,15 @@ class DotPlot:
             places = genes.get_indexer(dots["gene"]), groups.get_indexer(dots["group"])
             drawn = axes.scatter(*places, 70 * dots["detected"], dots["level"], cmap=LEVELS, vmin=0, vmax=1, lw=0)
             name_rows(axes, groups)
-        name_columns(axes, genes)
+            if is_tall or number == len(panels) - 1:
+                name_columns(axes, genes)
+            if is_tall:
+                _guide_lines(axes, len(groups), len(genes))
         key = figure.add_subplot(grid[:, 1])
         key.set_axis_off()
         sizes = {f"{share:.0%}": (70 * share) ** 0.5 for share in (0.1, 0.5, 1)}
         handles = [Line2D([], [], ls="", marker="o", ms=size, mew=0, color="#555555") for size in sizes.values()]
-        key.legend(handles, sizes, title="Cells detected", loc="upper left", borderaxespad=0, alignment="left")
+        key.legend(handles, sizes, title="Cells expressing", loc="upper left", borderaxespad=0, alignment="left")
         inch = 1 / max(height - label_inches(genes) - 0.4, 1.9)
         figure.colorbar(drawn, cax=key.inset_axes((0.08, 1 - 1.9 * inch, 0.1, inch)), label=self.label, ticks=[0, 1])
 
@@ -233,4 +246,5 @@ class Scatter:
                 axes.axline((0, 0), slope=1, color="black", linewidth=0.6)
             axes.set(xlabel=x, ylabel=y)
         if self.kinds is not None:
-            figure.legend(loc="outside upper center", ncols=3, markerscale=2, handletextpad=0, columnspacing=0.6)
+            look: Any = {"ncols": 2, "markerscale": 2, "handletextpad": 0, "columnspacing": 0.6}
+            figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", **look)

@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 
 from denota.report.charts.marks import draw_marks
 from denota.report.maps.colouring import FAINT, Colouring, Key, Panel, colour, is_measurement, shades
-from denota.report.maps.dots import draw_dots, drawing_order
+from denota.report.maps.dots import PASSES, diameter, draw_dots
 from denota.report.plot import as_svg
 from denota.report.style import INCHES_A_LETTER, RC, shortened, shown
 
@@ -69,20 +69,33 @@ class CellMap:
         low, high = places.min(axis=0), places.max(axis=0)
         return 0.5 + (1 - 2 * MARGIN) * (places - (low + high) / 2) / ((high - low).max() or 1)
 
-    def _draw_panel(self, axes: Axes, colourings: Sequence[Colouring]) -> list[list[list[float]]]:
-        """The cells in the first of `colourings`, and the marks of each. Gives the points that those belong to."""
+    def prefixes(self, column: str) -> dict[str, str]:
+        """What stands before each name of `column` in its legend."""
+        return {key.name: key.prefix for one in self._colourings if one.panel.colour == column for key in one.keys}
+
+    def _marked(self, colouring: Colouring) -> list[tuple[str, np.ndarray]]:
+        """The text of each mark, and the cells that it stands for."""
+        marked = [(key.mark, colouring.codes == code) for code, key in enumerate(colouring.keys) if key.mark]
+        if colouring.panel.subgroups in self.cells:
+            codes, names = pd.factorize(self.cells[colouring.panel.subgroups].iloc[self._shuffle])
+            marked = [(text, own) for text, own in marked if (codes[own] < 0).mean() > 0.5]
+            marked += [(shown(name), codes == code) for code, name in enumerate(names)]
+        return [(text, np.flatnonzero(own)) for text, own in marked]
+
+    def _draw_panel(self, axes: Axes, colourings: Sequence[Colouring]) -> list[list[int]]:
+        """The cells in the first of `colourings`, and the marks of each. Gives the cells that those point to."""
         places = self._places(colourings[0].panel)
         draw_dots(axes, places, colourings[0])
         axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[])
         anchored = []
         for view, colouring in enumerate(colourings):
-            marked = {code: key.mark for code, key in enumerate(colouring.keys) if key.mark}
-            anchors = np.array([_densest(places[colouring.codes == code]) for code in marked]).reshape(-1, 2)
-            marks = draw_marks(axes, list(marked.values()), anchors, [72 * SIDE] * 2, weight="bold")
+            marked = self._marked(colouring)
+            anchors = [_densest(places, cells) for _, cells in marked]
+            marks = draw_marks(axes, [text for text, _ in marked], places[anchors], [72 * SIDE] * 2, weight="bold")
             for number, parts in enumerate(marks):
                 for part in parts:
                     part.set_gid(f"mark-{view}-{number}")
-            anchored.append(anchors.round(4).tolist())
+            anchored.append(anchors)
         return anchored
 
     def draw(self, figure: Figure) -> None:
@@ -130,18 +143,18 @@ class CellMap:
                 svg = as_svg(figure)
             # An id names one element of a page, and there are many panels.
             svg = re.sub(r'<g id="mark-(\d+)-(\d+)"', r'<g data-view="\1" data-mark="\2"', svg)
-            svg = re.sub(r"(?<=<use )[^>]+", lambda use: re.sub(r"(\.\d\d)\d+", r"\1", use[0]), svg)
+            svg = re.sub(r'<g (?=data-view="[1-9])', "<g hidden ", svg)
             panels.append({"svg": svg.replace('<g id="dots"', '<g class="dots"'), "colourings": colourings})
             views = [
                 {"column": one.panel.colour, "codes": one.codes.tolist(), "colours": one.colours, "layers": one.layers}
                 for one in colourings
             ]
             places = self._places(colourings[0].panel).round(4).tolist()
-            drawn = drawing_order(colourings[0]).tolist()
-            scripted.append({"places": places, "drawn": drawn, "views": views, "anchors": anchors})
+            scripted.append({"places": places, "views": views, "anchors": anchors})
         axes_columns = [axis for panel in self.panels for axis in (panel.x, panel.y)]
         facts = self.cells.drop(columns=axes_columns).iloc[self._shuffle]
         data: dict[str, Any] = {"panels": scripted, "facts": [_fact(*column) for column in facts.items()]}
+        data["dots"] = {"diameter": diameter(len(self.cells)), "passes": PASSES}
         if self.genes is None:
             return {"panels": panels, "data": data}
         colours = [FAINT, *shades("viridis_r", GENE_LEVELS + 1)[2:]]
@@ -153,11 +166,11 @@ class CellMap:
         }
 
 
-def _densest(places: np.ndarray) -> np.ndarray:
-    """Where a group is densest: its middle can fall between two islands."""
-    places = places[:: 1 + len(places) // 150]
-    distances = np.square(places[:, None] - places).sum(axis=2)
-    return places[np.quantile(distances, 0.4, axis=1).argmin()]
+def _densest(places: np.ndarray, cells: np.ndarray) -> int:
+    """The one of a group's `cells` where it is densest: its middle can fall between two islands."""
+    cells = cells[:: 1 + len(cells) // 100]
+    distances = np.square(places[cells, None] - places[cells]).sum(axis=2)
+    return int(cells[np.sort(distances)[:, int(0.4 * len(cells))].argmin()])
 
 
 def _legends(colourings: Sequence[Colouring]) -> list[tuple[str, list[Key]]]:

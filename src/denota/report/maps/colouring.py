@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from denota.report.style import GREY, MOST_GROUPS, colours_of, largest, shortened
+from denota.report.style import GREY, MOST_GROUPS, colours_of, largest, shown
 
 SHADES = 32
 FAINT = "#DDDDDD"
@@ -32,6 +33,12 @@ class Panel:
     """Whether the column is a confidence: it then runs from 0 to 1, and doubt is the bright end."""
     marked: bool = True
     """False for groups that have no place of their own, such as samples."""
+    lettered: bool = False
+    """Whether long names are marked by letters, where numbers would be taken for those of clusters."""
+    subgroups: str | None = None
+    """A column whose groups are marked too, without colours of their own."""
+    limits: tuple[float, float] | None = None
+    """The ends of a measurement's scale, for panels that are to be compared."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ def shades(name: str, count: int = SHADES) -> list[str]:
 def _by_scale(values: pd.Series, panel: Panel) -> Colouring:
     numbers = values.to_numpy(float, na_value=np.nan)
     known = np.isfinite(numbers)
-    low, high = (0, 1) if panel.probability else (numbers[known].min(), numbers[known].max())
+    low, high = (0, 1) if panel.probability else panel.limits or (numbers[known].min(), numbers[known].max())
     codes = np.where(known, (SHADES * (numbers - low) / (high - low or 1)).clip(0, SHADES - 1), SHADES).astype(int)
     colours = [*shades("viridis_r" if panel.probability else "viridis"), FAINT]
     return Colouring(panel, codes, colours, [1] * SHADES + [0], limits=(float(low), float(high)))
@@ -91,12 +98,23 @@ def _by_group(values: pd.Series, panel: Panel) -> Colouring:
     palette = dict(panel.palette or colours_of(present))
     palette |= {name: GREY for name in present if name not in palette}
     is_brief = max(map(len, present), default=0) <= (LONGEST_MARK if len(present) <= MOST_NAMED else 3)
+
+    def mark(name: str, number: int) -> str:
+        if not panel.marked:
+            return ""
+        if is_brief:
+            return shown(name)
+        return _letters(number) if panel.lettered else str(number)
+
     # A name's number is its place in the palette, so that figures agree.
-    keys = [
-        Key(name, shade, "" if not panel.marked else shortened([name])[name] if is_brief else str(number))
-        for number, (name, shade) in enumerate(palette.items(), 1)
-        if name in present
-    ]
+    numbered = enumerate(palette.items(), 1)
+    keys = [Key(name, shade, mark(name, number)) for number, (name, shade) in numbered if name in present]
     codes = pd.Index([key.name for key in keys]).get_indexer(texts) % (len(keys) + 1)
     layers = [1 if key.colour == GREY else 2 + int(sizes[key.name] < RARE * len(texts)) for key in keys]
     return Colouring(panel, codes, [*(key.colour for key in keys), FAINT], [*layers, 0], keys)
+
+
+def _letters(number: int) -> str:
+    """a for 1, z for 26, aa for 27."""
+    rounds, last = divmod(number - 1, len(ascii_lowercase))
+    return (_letters(rounds) if rounds else "") + ascii_lowercase[last]

@@ -12,26 +12,39 @@ from denota.report.maps.colouring import Colouring
 
 PASSES = 8
 """Each layer is drawn in this many passes over its colours, so that no colour lies on top of all the others."""
+STROKE = np.array([[0, 0], [0.01, 0]])
+"""Not every program draws a stroke of no length at all."""
 
 
 class Dots(PathCollection):
-    """A scatter plot that is drawn in runs of one colour, which is much quicker in PDF and SVG."""
+    """A scatter plot in which each run of one colour is one path, of round-ended strokes that have almost no length.
+
+    In PDF and SVG, that is written ten times as fast as a marker for each cell.
+    """
 
     def draw(self, renderer: RendererBase) -> None:
-        places, fills = np.asarray(self.get_offsets()), to_rgba_array(self.get_facecolor())
-        fills = np.broadcast_to(fills, (len(places), 4))
+        places = self.get_offset_transform().transform(np.asarray(self.get_offsets())).round(2)
+        fills = np.broadcast_to(to_rgba_array(self.get_facecolor()), (len(places), 4))
         starts = np.flatnonzero(np.r_[True, np.diff(fills, axis=0).any(axis=1)])
-        size = Affine2D().scale(np.sqrt(self.get_sizes()[0]) * renderer.points_to_pixels(1))
         context = renderer.new_gc()
-        context.set_linewidth(0)
+        context.set_linewidth(np.sqrt(self.get_sizes()[0]))
+        context.set_capstyle("round")
+        context.set_snap(False)
         if self.get_clip_on():
             context.set_clip_rectangle(self.get_clip_box())
         renderer.open_group("dots", self.get_gid())
         for start, run in zip(starts, np.split(places, starts[1:]), strict=True):
-            fill = tuple(fills[start])
-            renderer.draw_markers(context, self.get_paths()[0], size, Path(run), self.get_offset_transform(), fill)
+            strokes = Path((run[:, None] + STROKE).reshape(-1, 2), np.tile([Path.MOVETO, Path.LINETO], len(run)))
+            strokes.should_simplify = False
+            context.set_foreground(tuple(fills[start]))
+            renderer.draw_path(context, strokes, Affine2D())
         renderer.close_group("dots")
         context.restore()
+
+
+def diameter(cells: int) -> float:
+    """Of a dot, in points."""
+    return float(np.clip(110 / cells**0.5, 1.8, 3))
 
 
 def drawing_order(colouring: Colouring) -> np.ndarray:
@@ -42,7 +55,7 @@ def drawing_order(colouring: Colouring) -> np.ndarray:
 
 
 def draw_dots(axes: Axes, places: np.ndarray, colouring: Colouring) -> None:
-    order, diameter = drawing_order(colouring), np.clip(110 / len(places) ** 0.5, 1.8, 3)
-    dots = Dots([Path.circle(radius=0.5)], [diameter**2], offsets=places[order], offset_transform=axes.transData)
+    order, size = drawing_order(colouring), diameter(len(places)) ** 2
+    dots = Dots([Path.circle(radius=0.5)], [size], offsets=places[order], offset_transform=axes.transData)
     dots.set(facecolor=to_rgba_array(colouring.colours)[colouring.codes[order]], gid="dots")
     axes.add_collection(dots, autolim=False)

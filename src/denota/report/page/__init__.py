@@ -10,8 +10,9 @@ import jinja2
 
 from denota.errors import as_flags
 from denota.report.maps import CellMap
+from denota.report.page.file_names import FileNames
 from denota.report.page.references import cited
-from denota.report.page.tables import Table, legend_button, packed, saved
+from denota.report.page.tables import Table, carried, legend_button, packed
 from denota.report.plot import Plot
 
 __all__ = ["Page", "Table", "counted"]
@@ -45,19 +46,28 @@ class Page:
         environment.filters |= {"as_flags": as_flags, "packed": packed}
         preprocessing = record["results"].get("preprocessing", "")
         methods = self.methods if preprocessing in self.methods else f"{self.methods} {preprocessing}"
+        files = FileNames(record["inputs"])
+        warnings = dict.fromkeys(map(as_flags, [*record.get("warnings", []), *self.warnings]))
+        said = as_flags(" ".join(self.verdict))
         text = environment.get_template("page.html").render(
             page=self,
             overview=overview,
             parts=parts,
             record=record,
-            methods=methods,
+            inputs=files.inputs,
+            methods=files.within(methods),
             citations=sorted({*cited(methods, self.citations), *self.citations}),
-            settings=_flat(record["settings"]),
-            warnings=list(dict.fromkeys(map(as_flags, [*record.get("warnings", []), *self.warnings]))),
-            figures=figures.name,
+            settings={name: files.setting(value) for name, value in _flat(record["settings"]).items()},
+            decisions=[_as_sentence(files.within(line)) for line in record["decisions"]],
+            warnings=[_as_sentence(files.within(line)) for line in warnings if line not in said],
             legend_button=legend_button,
         )
         report.write_text(text, "utf-8", errors="replace")
+
+
+def _as_sentence(line: str) -> str:
+    """A message can begin with the name of its data, which for several files is "the query"."""
+    return re.sub("^the ", "The ", line)
 
 
 def _flat(settings: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +85,8 @@ def _for_page(part: Plot | Table, figures: Path) -> dict[str, Any]:
     is_map = isinstance(part.chart, CellMap)
     svg = part.save(figures, svg=not is_map)
     drawing = {"map": part.chart.for_page()} if isinstance(part.chart, CellMap) else {"svg": svg}
-    return heading | {"name": part.name, "stem": part.name} | saved(part.table) | drawing
+    pdf = (figures / f"{part.name}.pdf").read_bytes()
+    return heading | {"stem": part.name, "pdf": pdf} | carried(part.table) | drawing
 
 
 def counted(number: int, noun: str) -> str:

@@ -30,13 +30,17 @@ REFERENCES = {
         "McInnes L, Healy J, Melville J (2018). UMAP: uniform manifold approximation and projection for dimension "
         "reduction. arXiv:1802.03426."
     ),
+    ("McNemar", 1947): (
+        "McNemar Q (1947). Note on the sampling error of the difference between correlated proportions or "
+        "percentages. Psychometrika 12:153-157."
+    ),
     ("Phipson", 2022): (
         "Phipson B et al. (2022). propeller: testing for differences in cell type proportions in single cell data. "
         "Bioinformatics 38:4720-4726."
     ),
     ("Robinson", 2010): (
-        "Robinson MD, Oshlack A (2010). A scaling normalization method for differential expression analysis of RNA- "
-        "seq data. Genome Biol 11:R25."
+        "Robinson MD, Oshlack A (2010). A scaling normalization method for differential expression analysis of "
+        "RNA-seq data. Genome Biol 11:R25."
     ),
     ("Smyth", 2004): (
         "Smyth GK (2004). Linear models and empirical Bayes methods for assessing differential expression in "
@@ -45,6 +49,10 @@ REFERENCES = {
     ("Tang", 2023): (
         "Tang Y, Li X, Shi M (2023). LIDER: cell embedding based deep neural network classifier for supervised cell "
         "type identification. PeerJ 11:e15862."
+    ),
+    ("Traag", 2019): (
+        "Traag VA, Waltman L, van Eck NJ (2019). From Louvain to Leiden: guaranteeing well-connected communities. "
+        "Sci Rep 9:5233."
     ),
     ("Wolock", 2019): (
         "Wolock SL, Lopez R, Klein AM (2019). Scrublet: computational identification of cell doublets in single-cell "

@@ -14,7 +14,7 @@ import pandas as pd
 from markupsafe import Markup, escape
 
 from denota.io.output.tables import write_table
-from denota.report.style import GREY
+from denota.report.style import GREY, in_order
 
 SHOWN_ROWS = 80
 CARRIED_ROWS = 30_000
@@ -32,26 +32,27 @@ class Table:
     """The column of the page's maps whose values the first column names. A click on a row selects those cells."""
     colours: Mapping[str, str] = field(default_factory=dict)
     """Of those names."""
+    prefixes: Mapping[str, str] = field(default_factory=dict)
+    """Their numbers on the map."""
+    menu: str | None = None
+    """A column by whose values the page offers to filter the rows."""
 
     def for_page(self) -> dict[str, Any]:
         """What the template needs."""
         rows = self.rows.head(CARRIED_ROWS)
-        numeric = [column.dtype.kind in "fiu" for _, column in rows.items()]
-        columns = [[_text(value, name in self.shares) for value in column.tolist()] for name, column in rows.items()]
-        texts = list(zip(*columns, strict=True))
+        texts = list(zip(*(_texts(column, name in self.shares) for name, column in rows.items()), strict=True))
+        numeric = _numeric(rows)
         lines = [self._line(row, numeric) for row in texts]
-        return {
-            "columns": [(str(name).replace("_", " "), right) for name, right in zip(rows, numeric, strict=True)],
-            "lines": lines[:SHOWN_ROWS],
-            "searched": packed_json([[" ".join(row).lower(), line] for row, line in zip(texts, lines, strict=True)]),
-            "limit": SHOWN_ROWS,
-            **saved(self.rows),
-        }
+        groups = [""] * len(rows) if self.menu is None else [str(group) for group in rows[self.menu]]
+        searched = list(zip((" ".join(row).lower() for row in texts), lines, groups, strict=True))
+        filtering = {"menu": self.menu, "groups": in_order(groups), "searched": packed_json(searched)}
+        return carried(self.rows) | filtering | {"lines": lines[:SHOWN_ROWS], "locates": self.locates}
 
     def _line(self, texts: Sequence[str], numeric: list[bool]) -> Markup:
         fields = [str(escape(text)) for text in texts]
         if self.locates is not None:
-            fields[0] = legend_button(self.locates, texts[0], texts[0], self.colours.get(texts[0], GREY))
+            name = texts[0]
+            fields[0] = legend_button(self.locates, name, self.prefixes.get(name, ""), self.colours.get(name, GREY))
         cells = (
             f'<td class="number">{text}' if right else f"<td>{text}"
             for text, right in zip(fields, numeric, strict=True)
@@ -59,12 +60,21 @@ class Table:
         return Markup(f"<tr>{''.join(cells)}</tr>")
 
 
-def legend_button(column: str, name: str, label: str, colour: str) -> Markup:
-    """A name that selects its cells in the page's maps."""
-    button = (
-        '<button class="key" aria-pressed="false" data-column="{}" value="{}"><i style="background: {}"></i>{}</button>'
-    )
-    return Markup(button).format(column, name, colour, label)
+def legend_button(column: str, name: str, prefix: str, colour: str) -> Markup:
+    """A name that selects its cells in the page's maps. `prefix` is its mark there."""
+    button = Markup('<button class="key" aria-pressed="false" data-column="{}" value="{}">').format(column, name)
+    mark = Markup('<span class="mark">{}</span> ').format(prefix.strip()) if prefix else ""
+    return button + Markup('<i style="background: {}"></i>{}{}</button>').format(colour, mark, name)
+
+
+def _numeric(rows: pd.DataFrame) -> list[bool]:
+    return [dtype.kind in "fiu" for dtype in rows.dtypes]
+
+
+def _texts(column: pd.Series, is_share: bool) -> list[str]:
+    if column.dtype.kind == "f" and (column > 1).any() and (column.dropna() % 1 == 0).all():
+        column = column.astype("Int64")  # counts, which a missing value has made floats
+    return [_text(value, is_share) for value in column.tolist()]
 
 
 def _text(value: object, is_share: bool) -> str:
@@ -79,11 +89,14 @@ def _text(value: object, is_share: bool) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def saved(rows: pd.DataFrame) -> dict[str, Any]:
-    """A table's CSV for the page to save, the number of its rows, and how many of them that holds."""
+def carried(rows: pd.DataFrame) -> dict[str, Any]:
+    """A table's headings, its CSV for the page to save, the number of its rows, and how many of them that holds."""
     with TemporaryDirectory() as folder:
         write_table(rows.head(CARRIED_ROWS), path := Path(folder, "table.csv"))
-        return {"csv": packed(path.read_bytes()), "total": len(rows), "carried": min(len(rows), CARRIED_ROWS)}
+        csv = packed(path.read_bytes())
+    columns = [(str(name).replace("_", " "), right) for name, right in zip(rows, _numeric(rows), strict=True)]
+    sizes = {"total": len(rows), "carried": min(len(rows), CARRIED_ROWS), "limit": SHOWN_ROWS}
+    return {"columns": columns, "csv": csv} | sizes
 
 
 def packed(data: bytes) -> str:

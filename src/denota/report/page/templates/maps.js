@@ -2,50 +2,61 @@
 
 const HOVER_PIXELS = 12;
 const DIMMED = "#eeeeee";
+const OUTLINE = { colour: "#1b1f24", width: 0.5 };
 const WHOLE = { left: 0, bottom: 0, size: 1 };
 const hover = document.querySelector("#hover");
 
 class Panel {
-  constructor(map, element, { places, drawn, views, anchors }) {
+  constructor(map, element, { places, views, anchors }) {
     Object.assign(this, { map, element, places, views, anchors, viewName: "0", view: views[0], window: WHOLE });
     this.canvas = element.querySelector(".canvas");
     this.menu = element.querySelector("select");
     this.side = this.canvas.querySelector("svg").viewBox.baseVal.width;
-    this.dots = [];
-    element.querySelectorAll(".dots use").forEach((dot, at) => (this.dots[drawn[at]] = dot));
     if (this.menu) this.menu.onchange = () => this.show(this.menu.value);
     this.listen();
-    this.showMarks();
-  }
-
-  // The cells from the lowest to the topmost.
-  order() {
-    const { codes, layers } = this.view;
-    const height = (cell) => layers[codes[cell]] + (this.map.selected?.[cell] ? 100 : 0);
-    return [...this.places.keys()].sort((a, b) => height(a) - height(b) || a - b);
   }
 
   show(name, view = this.views[name]) {
     Object.assign(this, { viewName: String(name), view });
     this.menu.value = name;
-    this.showMarks();
+    for (const part of this.element.querySelectorAll("[data-view]")) {
+      // Under a gene the types keep their marks, which say where it is expressed.
+      const wanted = name === "gene" && "mark" in part.dataset ? "0" : this.viewName;
+      part.toggleAttribute("hidden", part.dataset.view !== wanted);
+    }
     this.paint();
   }
 
-  showMarks() {
-    for (const part of this.element.querySelectorAll("[data-view]")) {
-      part.toggleAttribute("hidden", part.dataset.view !== this.viewName);
-    }
+  // Runs of cells of one colour, from the lowest to the topmost, as in dots.py. Selected cells lie on top.
+  runs() {
+    const [{ codes, colours, layers }, { selected, dots }] = [this.view, this.map];
+    const [dimmed, runs] = [[], new Map()];
+    codes.forEach((code, cell) => {
+      if (selected && !selected[cell]) return dimmed.push(cell);
+      const pass = cell % dots.passes;
+      const height = (layers[code] * dots.passes + pass) * 2 * colours.length + (pass % 2 ? code : -code);
+      if (!runs.has(height)) runs.set(height, { colour: colours[code], cells: [] });
+      runs.get(height).cells.push(cell);
+    });
+    const coloured = [...runs].sort(([a], [b]) => a - b).map(([, run]) => run);
+    if (!selected) return coloured;
+    return [{ colour: DIMMED, cells: dimmed }, { ...OUTLINE, cells: coloured.flatMap(({ cells }) => cells) }, ...coloured];
   }
 
   paint() {
-    const { codes, colours } = this.view;
-    const selected = this.map.selected;
-    this.dots.forEach((dot, cell) => {
-      dot.style.fill = !selected || selected[cell] ? colours[codes[cell]] : DIMMED;
-      dot.classList.toggle("selected", Boolean(selected?.[cell]));
-    });
-    this.element.querySelector(".dots").append(...this.order().map((cell) => this.dots[cell]));
+    const stroke = (cell) => {
+      const [x, y] = this.zoomed(this.places[cell]);
+      return `M${(x * this.side).toFixed(2)} ${((1 - y) * this.side).toFixed(2)}h.01`;
+    };
+    const path = ({ colour, cells, width = 0 }) =>
+      `<path d="${cells.map(stroke).join("")}" stroke="${colour}" stroke-width="${this.map.dots.diameter + width}"/>`;
+    this.element.querySelector(".dots").innerHTML = this.runs().map(path).join("");
+    for (const mark of this.element.querySelectorAll("[data-mark]")) {
+      const cell = this.anchors[mark.dataset.view][mark.dataset.mark];
+      const [[x, y], [newX, newY]] = [this.places[cell], this.zoomed(this.places[cell])];
+      mark.setAttribute("transform", `translate(${(newX - x) * this.side} ${(y - newY) * this.side})`);
+      mark.classList.toggle("faded", this.map.selected?.[cell] === false);
+    }
   }
 
   zoomed([x, y]) {
@@ -55,14 +66,7 @@ class Panel {
   // Cells and marks move apart, and keep their size.
   zoom(window) {
     this.window = window;
-    const move = (element, place) => {
-      const [x, y] = this.zoomed(place);
-      element.setAttribute("transform", `translate(${(x - place[0]) * this.side} ${(place[1] - y) * this.side})`);
-    };
-    this.dots.forEach((dot, cell) => move(dot, this.places[cell]));
-    for (const mark of this.element.querySelectorAll("[data-mark]")) {
-      move(mark, this.anchors[mark.dataset.view][mark.dataset.mark]);
-    }
+    this.paint();
   }
 
   pointer(event) {
@@ -125,8 +129,8 @@ class Panel {
 
 class CellMap {
   constructor(element) {
-    const { panels, facts, genes } = JSON.parse(element.querySelector("script").textContent);
-    Object.assign(this, { element, facts, selected: null });
+    const { panels, facts, dots, genes } = JSON.parse(element.querySelector("script").textContent);
+    Object.assign(this, { element, facts, dots, selected: null });
     // Maps of the same cells share their selection.
     const barcodes = this.fact("barcode");
     this.identity = barcodes ? JSON.stringify(barcodes) : element;
@@ -184,6 +188,7 @@ document.addEventListener("click", ({ target }) => {
   if (isOn && !own) {
     const [panel] = source.panels;
     const view = panel.views.findIndex((view) => view.column === column);
+    // A type is also worth seeing under the gene or the column that is being shown.
     if (view >= 0 && panel.menu && !key.closest("#overview")) panel.show(view);
     panel.zoom(WHOLE);
     panel.canvas.scrollIntoView({ block: "nearest" });
