@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from denota.analysis.neighbours import nearest
 
 NEIGHBOURS = 15
-EPOCHS = 300
+EPOCHS = 200
 REPULSIONS = 5
 """Random cells that push a cell away, for each neighbour that pulls it. These three are UMAP's usual settings."""
 STEP = 0.4

@@ -10,6 +10,7 @@ from denota.report.annotation.figures import composition, markers, types
 from denota.report.annotation.maps import embedding, mapped_cells
 from denota.report.page import Page, Table
 from denota.report.plot import Plot
+from denota.threads import own_threads
 
 __all__ = ["composition", "embedding", "mapped_cells", "markers", "page", "types"]
 
@@ -18,7 +19,8 @@ def page(
     annotation: Annotation, method: str, seed: int, query: Cells | None = None, model: Annotator | None = None
 ) -> Page:
     """With the `query`'s counts, the map can be coloured by genes, among them the markers of the `model`."""
-    cells, layout = mapped_cells(annotation, seed=seed, query=query)
+    with own_threads():
+        cells, layout = mapped_cells(annotation, seed=seed, query=query)
     genes = None if query is None else maps.gene_levels(query, cells, _markers(annotation, model))
     explorer = maps.explorer(annotation, cells, layout, genes)
     parts: list[Plot | Table] = []
