@@ -5,7 +5,7 @@ import pandas as pd
 
 from denota.annotation.annotator import Annotator
 from denota.annotation.methods.default.arrays import unit_length
-from denota.annotation.methods.markers.evidence import ENOUGH_MARKERS
+from denota.annotation.methods.markers.coverage import ENOUGH_MARKERS
 from denota.annotation.references.joining import standardised
 from denota.annotation.sources.profiles.reading import Profiles
 from denota.cells.genes.table import SPECIES, look_up

@@ -1,12 +1,14 @@
 """Annotation from marker lists, on planted types and on the bundled pancreas."""
 
 import runpy
+import warnings
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from anndata import concat
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import simulate
 
@@ -14,6 +16,7 @@ import denota
 from denota import Annotator, DenotaWarning
 from denota.annotation.sources.clustering import find_clusters
 from denota.annotation.types.ontology import is_under
+from denota.cells.genes.table import look_up
 from denota.io.reading import open_cells
 
 
@@ -122,3 +125,37 @@ def test_the_embedding_joins_samples_that_a_batch_effect_parts(query):
     embedding, of_type = model_of(lists(range(4))).embed(query, sample="batch"), query.obs["cell_type"] == "type 0"
     centres = [embedding[rows].mean(axis=0) for rows in (of_type & second, of_type & ~second, ~of_type)]
     assert np.linalg.norm(centres[0] - centres[1]) < 0.25 * np.linalg.norm(centres[0] - centres[2])
+
+
+@pytest.mark.filterwarnings("ignore:.*markers are not in the query")
+def test_a_marker_that_was_not_measured_is_not_off_but_one_dropped_as_unexpressed_is(query, pancreas):
+    query, names = query.copy(), pancreas.var_names[look_up(pancreas.var_names.to_numpy(), "mouse").current][:300]
+    query.var_names = names
+    listed = {f"type {code}": list(names[10 * code : 10 * code + 10]) for code in range(4)}
+    table = model_of(listed).predict(query[:, np.arange(300) % 10 < 6].copy())
+    assert table["novelty"].mean() == pytest.approx(model_of(listed).predict(query)["novelty"].mean(), abs=0.02)
+    # All that the file has of this type's markers is on in type 0, but it alone has lost most of them.
+    listed["absent"] = [*names[:5], *names[290:]]
+    table = model_of(listed).predict(query[:, :290].copy())
+    assert ((table["label"] == query.obs["cell_type"]) & (table["status"] == "ok")).mean() > 0.9
+
+
+@pytest.mark.filterwarnings("ignore:The query has only")
+@pytest.mark.parametrize("zero_filled", [False, True])
+def test_a_sample_that_lacks_genes_is_annotated_as_the_rest_of_its_study(pancreas, zero_filled):
+    model, rng = denota.load("general"), np.random.default_rng(0)
+    third, kept = np.arange(pancreas.n_obs) % 3 == 0, rng.random(pancreas.n_vars) > 0.4
+    study = {"cut": pancreas[third, kept].copy(), "whole": pancreas[~third].copy()}
+    table = model.predict(concat(study, join="outer", label="sample") if zero_filled else study, sample="sample")
+    cut, whole = table[: third.sum()], model.predict(pancreas)[third]
+    assert (cut["best_guess"] == whole["best_guess"].to_numpy()).mean() > 0.9
+    assert (cut["status"] == "ok").mean() > (whole["status"] == "ok").mean() - 0.05
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_blood_that_lacks_genes_has_no_cell_of_an_organ(shared, seed):
+    blood, model = denota.read(shared / "data/kang_2800.h5ad")[::2], denota.load("general")
+    with warnings.catch_warnings(action="ignore", category=DenotaWarning):
+        called = model.predict_proba(blood[:, np.random.default_rng(seed).random(blood.n_vars) > 0.4].copy())
+    assert (model.arrays_["organs"][called.to_numpy().argmax(axis=1)] >= 0).mean() < 0.01
+    assert called.idxmax(axis=1)[blood.obs["cell_type"] == "CD4 T"].str.endswith("T cell").mean() > 0.9

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from denota.annotation.sources.query.adaptation import leads
-from denota.annotation.sources.query.evidence import Evidence
+from denota.annotation.sources.query.evidence import Evidence, samples_of
 from denota.annotation.sources.query.sample import QuerySample, typical_depth
 from denota.cells.arithmetic import log_scaled
 from denota.model.file import Arrays
@@ -18,8 +18,6 @@ OFF_QUANTILE = 0.05
 """A level this low among the query's cells stands for off."""
 MIXTURE = (0.15, 0.25)
 """A query is one population, or a mixture, if a third of its cells have this much more of some type than is usual."""
-ENOUGH_MARKERS = 4.0
-"""A type that a panel leaves with fewer cannot reach full evidence."""
 NEGATIVE_SHARE = 0.4
 """A type's negative markers together weigh this much of its positive ones. Ambient RNA makes them less sure."""
 LACKING = 0.3
@@ -29,23 +27,17 @@ MOST_SHARPNESS = 2.8
 LONE_DEPTH, LONE_LEVEL = 3000.0, 2.2
 """A cell that is judged alone is scaled to this depth. This log count stands for every marker's highest level, and a
 marker counts at most double that."""
-ORGAN_LEAD, ORGAN_HANDICAP = 0.12, 0.08
-"""Unless one of an organ's types leads all others by the first, they all lose the second."""
+ORGAN_LEADS, ORGAN_HANDICAP = (0.06, 0.12), 0.08
+"""An organ's types all lose the handicap, unless one of them leads all other types by the greater lead. For the
+likeliest organ the lesser is enough."""
 
 
-def marker_weights(arrays: Arrays, found: np.ndarray) -> np.ndarray:
-    """(genes, types), scaled so that a type's evidence is the weighted mean of its markers."""
-    weights = arrays["weights"].T
-    positive, conserved = weights.clip(min=0), arrays["conserved"]
-    # Where most markers are found, a gene that both species have was left out for being unexpressed, so it counts
-    # as off. In a small panel it was not measured.
-    coverage = found[conserved].mean() if conserved.any() else 0.0
-    present, missing = found @ positive, (conserved & ~found) @ positive
-    totals = np.maximum(present + coverage * missing, np.minimum(present + missing, ENOUGH_MARKERS))
-    negative = weights.clip(max=0) * found[:, None]
+def marker_weights(arrays: Arrays, found: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """(genes, types), scaled so that a type's evidence is the weighted mean of its markers, which weigh `totals`."""
+    weights = arrays["weights"].T * found[:, None]
+    positive, negative = weights.clip(min=0), weights.clip(max=0)
     negative *= NEGATIVE_SHARE / (-negative.sum(axis=0)).clip(min=1e-9)
-    scaled = positive * found[:, None] / totals.clip(min=1e-9) + negative
-    return (scaled * (present > 0)).astype(np.float32)
+    return ((positive / totals + negative) * positive.any(axis=0)).astype(np.float32)
 
 
 def evidence_alone(weights: np.ndarray) -> Evidence:
@@ -54,10 +46,14 @@ def evidence_alone(weights: np.ndarray) -> Evidence:
     return Evidence(LONE_DEPTH, floor, ceiling, weights / np.float32(LONE_LEVEL), np.zeros(types, np.float32))
 
 
-def evidence_in(sample: QuerySample, weights: np.ndarray, organs: np.ndarray) -> Evidence:
+def evidence_in(
+    sample: QuerySample, weights: np.ndarray, organs: np.ndarray, gains: np.ndarray | None = None
+) -> Evidence:
     """Each gene is scaled by its highest level in a neighbourhood. Unlike a z-score, that ignores how common it is."""
-    depth = typical_depth(sample.block.totals)
-    levels = sample.means(log_scaled(sample.block.counts, depth, sample.block.totals))
+    totals, kept = sample.block.totals, None if sample.missing is None else sample.missing.kept
+    depth = typical_depth(totals)
+    whole = totals if kept is None else totals / kept[samples_of(sample.block)]
+    levels = sample.means(log_scaled(sample.block.counts, depth, whole))
     sizes = np.bincount(sample.groups, minlength=len(levels)).astype(np.float32)[:, None]
     # A neighbourhood of a cell or two can be high by chance.
     low, high = np.quantile(levels, OFF_QUANTILE, axis=0), (levels * sizes / (sizes + 1)).max(axis=0)
@@ -66,7 +62,7 @@ def evidence_in(sample: QuerySample, weights: np.ndarray, organs: np.ndarray) ->
     # Of two types with the same markers, one that should lack a gene would otherwise never lead.
     twinned = (_shared(weights) * (1 - np.eye(weights.shape[1], dtype=np.float32))).max(axis=1) ** 4
     lacking = -LACKING * twinned * ((high - np.maximum(low, floor)).clip(min=0) @ slopes.clip(max=0))
-    evidence = Evidence(depth, floor, np.full_like(floor, np.inf), slopes, lacking)
+    evidence = Evidence(depth, floor, np.full_like(floor, np.inf), slopes, lacking, kept, gains)
     pooled = sample.pooled(evidence)
     shift = -_backgrounds(pooled)
     if (organs >= 0).any():
@@ -104,5 +100,5 @@ def _handicaps(evidence: np.ndarray, organs: np.ndarray) -> np.ndarray:
     """A pancreatic duct cell has a bile duct cell's markers, and only the cells beside it tell which it is."""
     bound = organs >= 0
     lead = leads(evidence, np.where(bound, organs, -1 - np.arange(len(organs))))
-    supported = organs[bound & (lead >= min(ORGAN_LEAD, lead[bound].max()))]
+    supported = organs[bound & (lead >= np.clip(lead[bound].max(), *ORGAN_LEADS))]
     return np.float32(ORGAN_HANDICAP) * (bound & ~np.isin(organs, supported))

@@ -6,6 +6,7 @@ import numpy as np
 
 from denota.annotation.contract import Abilities, Block, Markers, Method, Query, Scorer, Scores
 from denota.annotation.methods.default.arrays import softmax
+from denota.annotation.methods.markers.coverage import Coverage
 from denota.annotation.methods.markers.evidence import evidence_alone, evidence_in, marker_weights, sharpness
 from denota.annotation.methods.markers.notes import gene_notes
 from denota.annotation.sources.query.adaptation import EvidenceScale, adapt, judged
@@ -37,13 +38,43 @@ class _LoneScorer:
 
 
 def _prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime) -> Scorer:
-    weights, sample = marker_weights(arrays, query.found), QuerySample.of(query.sample, query.n_samples)
+    sample = QuerySample.of(query.sample, query.n_samples)
     if sample is None:
-        return _LoneScorer(evidence_alone(weights))
+        totals = Coverage.of(arrays, query.found).totals_alone()
+        return _LoneScorer(evidence_alone(marker_weights(arrays, query.found, totals)))
+    unmeasured, totals, gains = _allow_for_missing_genes(arrays, query.found, sample)
+    weights = marker_weights(arrays, query.found, totals)
     # A longer list reaches into genes that few cells show.
     length = np.median((arrays["weights"] > 0).sum(axis=1))
-    scale = replace(SCALE, typical=SCALE.typical * min(1.0, USUAL_LENGTH / length) ** 0.3)
-    return adapt(evidence_in(sample, weights, arrays["organs"]), scale, sample, sharpness(weights, arrays["lineages"]))
+    scale = replace(
+        SCALE,
+        typical=SCALE.typical * min(1.0, USUAL_LENGTH / length) ** 0.3,
+        # With fewer markers, a type has fewer of its own to lead by, and a mean of them has a greater standard error.
+        present=SCALE.present * (1 - unmeasured),
+        confidence=SCALE.confidence * (1 - unmeasured) ** 0.5,
+    )
+    evidence = evidence_in(sample, weights, arrays["organs"], gains)
+    return adapt(evidence, scale, sample, sharpness(weights, arrays["lineages"]))
+
+
+def _allow_for_missing_genes(
+    arrays: Arrays, found: np.ndarray, sample: QuerySample
+) -> tuple[float, np.ndarray, np.ndarray | None]:
+    """The share of genes that were not measured, the weight of each type's markers, and `Evidence.gains`."""
+    coverage = Coverage.of(arrays, found)
+    if not coverage.missing.any() and sample.missing is None:
+        return 0.0, coverage.totals(0.0), None
+    first_weights = marker_weights(arrays, found, coverage.totals(0.0))
+    called = sample.pooled(evidence_in(sample, first_weights, arrays["organs"])).argmax(axis=1)
+    unmeasured = coverage.unmeasured_share(called)
+    totals = coverage.totals(unmeasured)
+    if sample.missing is None:
+        return unmeasured, totals, None
+    gains = np.ones((sample.n_samples, len(totals)), np.float32)
+    for number, rows, seen in sample.gaps():
+        own = Coverage.of(arrays, seen)
+        gains[number] = totals / own.totals(own.unmeasured_share(called[rows]))
+    return unmeasured, totals, gains
 
 
 def _facts(arrays: Arrays) -> dict[str, int]:

@@ -12,8 +12,8 @@ import numpy as np
 from denota.annotation.contract import Block, Scores
 from denota.annotation.methods.default.arrays import softmax, unit_length
 from denota.annotation.methods.default.query.locations import Locations
-from denota.annotation.sources.query.evidence import Evidence
-from denota.annotation.sources.query.sample import Placement, QuerySample, pool, samples_of, too_shallow
+from denota.annotation.sources.query.evidence import Evidence, samples_of
+from denota.annotation.sources.query.sample import Placement, QuerySample, pool, too_shallow
 
 ROUNDS = 5
 SHARPENING = 2

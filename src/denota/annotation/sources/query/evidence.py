@@ -20,13 +20,26 @@ class Evidence:
     weights: np.ndarray
     """(genes, types)."""
     bias: np.ndarray
+    kept: np.ndarray | None = None
+    """Where samples lack genes, the share of a whole cell's counts that each has."""
+    gains: np.ndarray | None = None
+    """And what makes up for those genes in each type's score (samples, types)."""
 
     def __call__(self, block: Block) -> np.ndarray:
-        return self.values(block) @ self.weights + self.bias
+        scores = self.values(block) @ self.weights
+        if self.gains is not None:
+            scores *= self.gains[samples_of(block)]
+        return scores + self.bias
 
     def values(self, block: Block) -> csr_matrix:
         logged = block.counts.astype(self.weights.dtype)
         factors = self.depth / np.maximum(block.totals, 1e-12, dtype=logged.dtype)
+        if self.kept is not None:
+            factors *= self.kept[samples_of(block)]
         values = np.log1p(logged.data * np.repeat(factors, np.diff(logged.indptr)))
         logged.data = (np.minimum(values, self.ceiling[logged.indices]) - self.floor[logged.indices]).clip(min=0)
         return logged
+
+
+def samples_of(block: Block) -> np.ndarray:
+    return np.zeros(len(block.totals), int) if block.samples is None else block.samples

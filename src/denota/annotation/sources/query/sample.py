@@ -1,5 +1,6 @@
 """A query's principal components and neighbourhoods, over its own variable genes rather than a model's."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +11,8 @@ from denota.annotation.contract import Block
 from denota.annotation.methods.default.arrays import unit_length
 from denota.annotation.methods.default.networks.power_transform import roots_of
 from denota.annotation.methods.default.query.space import QuerySpace, without_copies
-from denota.annotation.sources.query.evidence import Evidence
+from denota.annotation.sources.query.evidence import Evidence, samples_of
+from denota.annotation.sources.query.missing_genes import MissingGenes
 from denota.cells.arithmetic import cell_totals, detected, gene_moments, group_means, log_scaled
 
 VARIABLE_GENES = 1500
@@ -32,8 +34,9 @@ class Placement:
     space: QuerySpace
 
     @classmethod
-    def fit(cls, counts: csr_matrix) -> Self:
-        genes = _variable_genes(*gene_moments(log_scaled(counts, typical_depth(cell_totals(counts)))))
+    def fit(cls, counts: csr_matrix, usable: np.ndarray | bool = True) -> Self:
+        mean, sd = gene_moments(log_scaled(counts, typical_depth(cell_totals(counts))))
+        genes = _variable_genes(mean * usable, sd)
         return cls(genes, QuerySpace.fit(roots_of(counts[:, genes])))
 
     def __call__(self, counts: csr_matrix) -> np.ndarray:
@@ -53,6 +56,7 @@ class QuerySample:
     kernel: np.ndarray
     """How much it belongs to each (cells, neighbourhoods)."""
     n_samples: int
+    missing: MissingGenes | None
 
     @classmethod
     def of(cls, block: Block | None, n_samples: int) -> Self | None:
@@ -62,10 +66,18 @@ class QuerySample:
         usable = without_copies(block.all_genes, ~too_shallow(block))
         if len(usable) < FEWEST_CELLS:
             return None
-        placement = Placement.fit(counts := block.all_genes[usable])
+        counts, samples = block.all_genes[usable], samples_of(block)[usable]
+        missing = MissingGenes.find(counts, samples, n_samples)
+        placement = Placement.fit(counts, True if missing is None else missing.shared)
         directions, space = placement(counts), placement.space
-        kept = Block(block.counts[usable], block.totals[usable], samples_of(block)[usable])
-        return cls(kept, placement, directions, space.nearest(directions), space.kernel(directions), n_samples)
+        kept = Block(block.counts[usable], block.totals[usable], samples)
+        return cls(kept, placement, directions, space.nearest(directions), space.kernel(directions), n_samples, missing)
+
+    def gaps(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Each sample that lacks genes, which cells are its own, and which of the model's genes they have."""
+        for number in () if self.missing is None else self.missing.samples:
+            rows = samples_of(self.block) == number
+            yield number, rows, self.block.counts[rows].getnnz(axis=0) > 0
 
     def means(self, values: np.ndarray | csr_matrix) -> np.ndarray:
         """Of the cells' values, in each neighbourhood."""
@@ -78,10 +90,6 @@ class QuerySample:
 
 def pool(own: np.ndarray, around: np.ndarray) -> np.ndarray:
     return OWN_SHARE * own + (1 - OWN_SHARE) * around
-
-
-def samples_of(block: Block) -> np.ndarray:
-    return np.zeros(len(block.totals), int) if block.samples is None else block.samples
 
 
 def too_shallow(block: Block) -> np.ndarray:
