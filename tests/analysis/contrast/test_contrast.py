@@ -128,6 +128,9 @@ def test_a_change_that_rests_on_doubtful_cells_is_flagged_and_a_true_one_is_not(
     assert set(result.abundance.query("p_adj < 0.05")["label"]) >= {"type 2", "type 3", "Unknown"}
     assert set(result.abundance.query("doubtful")["label"]) == {"type 2", "Unknown"}
     assert any("'type 2', 'Unknown' rests on cells with uncertain" in line for line in result.warnings)
+    assert result.verdict[1].endswith(
+        "Rarer in stim: 'type 3'. Changes of share that rest on uncertain labels: 'Unknown', 'type 2'."
+    )
 
 
 @pytest.mark.parametrize(

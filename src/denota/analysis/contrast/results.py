@@ -61,8 +61,14 @@ class Contrast:
         if self.abundance["p"].isna().all():
             return "The types' shares could not be tested."
         changed = self.abundance[self.abundance["p_adj"] < SIGNIFICANT].sort_values("p")
-        sides = {"Commoner": changed[changed["log2_fold"] > 0], "Rarer": changed[changed["log2_fold"] < 0]}
-        found = [f"{side} in {self.groups[0]}: {listing(rows['label'])}." for side, rows in sides.items() if len(rows)]
+        doubtful = changed.get("doubtful", pd.Series(False, changed.index))
+        folds, where = changed["log2_fold"].where(~doubtful), self.groups[0]
+        sides = {
+            f"Commoner in {where}": folds > 0,
+            f"Rarer in {where}": folds < 0,
+            "Changes of share that rest on uncertain labels": doubtful,
+        }
+        found = [f"{side}: {listing(changed['label'][rows])}." for side, rows in sides.items() if rows.any()]
         return " ".join(found) or f"No type's share differs at p_adj < {SIGNIFICANT}."
 
     def __repr__(self) -> str:
