@@ -12,6 +12,8 @@ import subprocess
 import sys
 import time
 import warnings
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import label_scores
@@ -143,18 +145,20 @@ def with_human_ids(query):
     return AnnData(query.X[:, kept], query.obs, pd.DataFrame(index=[f"ENSG{gene:011}" for gene in genes[kept]]))
 
 
+def lineage_terms(options):
+    return pd.read_csv(options.data / "lineages.csv", index_col="cell_type")["terms"].str.split()
+
+
+def are_under(terms, ids, truth):
+    """Whether each of `ids` is, or lies under, one of the `terms` of the cell's true type."""
+    pairs = zip(ids, truth, strict=True)
+    return np.array([isinstance(it, str) and any(is_under(it, term) for term in terms[name]) for it, name in pairs])
+
+
 def lineages(options):
-    terms = pd.read_csv(options.data / "lineages.csv", index_col="cell_type")["terms"].str.split()
+    terms = lineage_terms(options)
     model, peer = denota.load("general"), Peer("actinn-jax-bundled", options.peers_python, model="panhuman_distill_v1")
-
-    def right(ids, truth):
-        return np.array(
-            [
-                isinstance(it, str) and any(is_under(it, term) for term in terms[name])
-                for it, name in zip(ids, truth, strict=True)
-            ]
-        )
-
+    right = partial(are_under, terms)
     for name in options.sets or suite.tasks(options.data)["lineages"]:
         query = suite.load(options.data, name)
         table = predict(model, query).query("truth in @terms.index")
@@ -166,6 +170,43 @@ def lineages(options):
             refused = (theirs["label"] == "Unknown").all()
             row["actinn-jax"] = np.nan if refused else right(theirs["label"], theirs["truth"]).mean()
         yield {"task": name, **row}
+
+
+def with_missing_genes(model, query, rng):
+    """Each case's name and table. A random 40% of the genes are lost, three times over: by the whole query, or by a
+    third of its cells as one sample of a study. Then 250 cells, and the commonest type, keep their expressed genes."""
+    cases = [("whole", [query])]
+    for _ in range(3):
+        kept, third = rng.random(query.n_vars) > 0.4, rng.random(query.n_obs) < 1 / 3
+        cases += [("cut", [query[:, kept]]), ("cut in a study", [query[third, kept], query[~third]])]
+    commonest = np.flatnonzero(query.obs["cell_type"] == query.obs["cell_type"].mode()[0])
+    for case, rows in {"small, filtered": rng.permutation(query.n_obs), "sorted, filtered": commonest}.items():
+        cells = query[rows[:250]]
+        cases.append((case, [cells[:, cells.X.getnnz(axis=0) >= 3]]))
+    for case, samples in cases:
+        with suppress(denota.DenotaError):  # short lists are refused where over half of their genes are missing
+            table = model.predict([suite.unlabelled(sample.copy()) for sample in samples])[: samples[0].n_obs]
+            yield case, table.assign(truth=samples[0].obs["cell_type"].to_numpy(str))
+
+
+def missing_genes(options):
+    """The built-in model on the sets of `lineages`, and marker lists on `wide`."""
+    rng, terms, general = np.random.default_rng(options.seed), lineage_terms(options), denota.load("general")
+
+    def row(case, task, table, right):
+        shares = {status: (table["status"] == status).mean() for status in ("ok", "atypical")}
+        return {"suite": case, "task": task, "accuracy": np.mean(right), **shares}
+
+    for name in options.sets or suite.tasks(options.data)["lineages"]:
+        for case, table in with_missing_genes(general, suite.load(options.data, name), rng):
+            if len(known := table[table["truth"].isin(terms.index)]):
+                right = are_under(terms, known["best_guess"].map(general.hierarchy_.terms), known["truth"])
+                yield row(f"general: {case}", name, known, right)
+    for _, names, reference, query in pairs(options, "wide"):
+        model = from_markers(type_means(reference, lambda counts: log_scaled(counts, 1e4)), options.seed)
+        for case, table in with_missing_genes(model, query, rng):
+            if len(known := table[table["truth"].isin(model.types_)]):
+                yield row(f"markers: {case}", " → ".join(names), known, known["best_guess"] == known["truth"])
 
 
 def celltypist(options):
@@ -233,7 +274,10 @@ def million(options):
     yield {"task": "general, a million cells, with the report", "seconds": cost.seconds, "gigabytes": cost.gigabytes}
 
 
-SUITES = {run.__name__: run for run in (markers, longer_lists, profiles, lineages, celltypist, immune, speed, million)}
+SUITES = {
+    run.__name__: run
+    for run in (markers, longer_lists, profiles, lineages, missing_genes, celltypist, immune, speed, million)
+}
 
 
 def main():

@@ -13,8 +13,9 @@ from denota.model.file import Arrays
 
 ENOUGH_MARKERS = 4.0
 """A type that a panel leaves with fewer cannot reach full evidence."""
-BAD_LUCK = 1.5
-"""By chance, a type may lose this many standard deviations more of its markers than is usual."""
+BAD_LUCK = 3.0
+"""By chance, a type may lose this many standard deviations more of its markers than is usual. The allowance shrinks
+where most missing genes were dropped as unexpressed, since that then explains a loss better than chance does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,8 @@ class Coverage:
     def totals(self, unmeasured: float) -> np.ndarray:
         """The weight of each type's markers. Those missing beyond the share `unmeasured` count as off."""
         listed = self.present + self.missing
-        explained = unmeasured * listed + BAD_LUCK * np.sqrt(listed * unmeasured * (1 - unmeasured))
+        allowance = BAD_LUCK * unmeasured / max(unmeasured, 1 - self.share_found, 1e-9)
+        explained = unmeasured * listed + allowance * np.sqrt(listed * unmeasured * (1 - unmeasured))
         return self._with_off((self.missing - explained).clip(min=0))
 
     def totals_alone(self) -> np.ndarray:
