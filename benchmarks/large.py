@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,11 +55,11 @@ def barcodes(count: int) -> list[str]:
     return [f"{barcode}-1" for barcode in np.array(list("ACGT"))[digits].view("U16").ravel()]
 
 
-def write_large(real: anndata.AnnData, cells: int, path: Path) -> None:
-    """An .h5ad of resampled cells with their types, written in parts. After five, the parts repeat."""
+def write_large(real: anndata.AnnData, cells: int, path: Path, columns: Sequence[str] = ("cell_type",)) -> None:
+    """An .h5ad of resampled cells with `columns` of their obs, written in parts. After five, the parts repeat."""
     rng = np.random.default_rng(0)
     rows = np.resize(rng.integers(real.n_obs, size=5 * PART), cells)
-    obs = real.obs.iloc[rows][["cell_type"]].set_axis(pd.Index(barcodes(cells)))
+    obs = real.obs.iloc[rows][list(columns)].set_axis(pd.Index(barcodes(cells)))
     anndata.AnnData(obs=obs, var=real.var).write_h5ad(path)
     parts = [resampled(real, rows[start : start + PART], rng) for start in range(0, min(cells, 5 * PART), PART)]
     offsets = np.int64 if parts[0].nnz * cells / PART > 2e9 else np.int32

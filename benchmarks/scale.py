@@ -10,11 +10,13 @@ Large inputs are four fifths of the cells of kang_2800, resampled and thinned. A
 
 import argparse
 import gzip
+import json
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 
 import anndata
@@ -23,7 +25,11 @@ import numpy as np
 import pandas as pd
 import suite
 from large import whole_process, write_large
+from no_reference import top_markers, type_means
 from scipy.io import mmwrite
+
+import denota
+from denota.cells.arithmetic import log_scaled, scaled
 
 DENOTA = (sys.executable, "-m", "denota")
 QUIET = ("--no-report", "--force")
@@ -84,38 +90,70 @@ def million(bench, options):
 
 
 def commands(bench, options):
+    """On a study of eight donors in two conditions, in a file that is not compressed."""
     measure("--help", (*DENOTA, "--help"))
     measure("demo, with its reports", (*DENOTA, "demo", "-o", bench.folder / "demo"))
-    out, denoised = bench.folder / "out", bench.folder / "denoised.h5ad"
-    for data in (bench.small, bench.large(20_000)):
-        print(data.name)
-        measure("  inspect", (*DENOTA, "inspect", data))
-        measure("  train", bench.train(data))
-        measure("  annotate", bench.annotate(data))
-        measure("  annotate, with the report", (*bench.annotate(data)[:-2], "--force"))
-        measure("  denoise", (*DENOTA, "denoise", data, "-o", denoised, *QUIET))
-        measure("  compare", (*DENOTA, "compare", denoised, "--groupby", "cell_type", "-o", out / "compare", *QUIET))
-        measure("  evaluate", (*DENOTA, "evaluate", data, "--labels", "cell_type", "-o", out / "evaluate", *QUIET))
-        functions(data, bench.model)
+    files = {"markers": bench.folder / "markers.json", "profiles": bench.folder / "profiles.csv"}
+    files["markers"].write_text(json.dumps(top_markers(type_means(bench.real, lambda x: log_scaled(x, 1e4)))))
+    type_means(bench.real, lambda x: scaled(x, 1e6)).to_csv(files["profiles"])
+    rows = {}
+    for cells in options.cells:
+        data = bench.folder / f"study_{cells}.h5ad"
+        write_large(bench.real, cells, data, ["cell_type", "batch", "condition"])
+        for name, command in every_command(bench, data, **files).items():
+            cost = whole_process(*DENOTA, *command)
+            rows.setdefault(name, {})[cells] = f"{cost.seconds:.1f} s, {cost.gigabytes:.1f} GB"
+            print(f"{cells:,} cells, {name}: {rows[name][cells]}", flush=True)
+        for name, seconds in every_function(data, bench.model):
+            rows.setdefault(name, {})[cells] = f"{seconds:.1f} s"
+        data.unlink()
+    print(pd.DataFrame(rows).T.to_string())
 
 
-def functions(path, saved):
-    import denota
+def every_command(bench, data, markers, profiles):
+    labels, model, denoised = ("--labels", "cell_type"), ("--model", bench.model), bench.folder / "denoised.h5ad"
 
-    def timed(name, function, *arguments, **keywords):
+    def command(name, *options, report=False):
+        return name, *options, "-o", bench.folder / name, *(["--force"] if report else QUIET)
+
+    return {
+        "inspect": ("inspect", data),
+        "qc": command("qc", data),
+        "train": ("train", data, *labels, "-o", bench.model, *QUIET),
+        "annotate": command("annotate", data, *model),
+        "annotate, with the report": command("annotate", data, *model, report=True),
+        "annotate --h5ad": command("annotate", data, *model, "--h5ad"),
+        "annotate --clusters auto": command("annotate", data, *model, "--clusters", "auto"),
+        "annotate, built-in model": command("annotate", data),
+        "annotate --markers": command("annotate", data, "--markers", markers),
+        "annotate --profiles": command("annotate", data, "--profiles", profiles),
+        "denoise --remove-ambient": ("denoise", data, "--remove-ambient", "-o", denoised, *QUIET),
+        "denoise": ("denoise", data, "-o", denoised, *QUIET),
+        "compare": command("compare", denoised, "--groupby", "cell_type"),
+        "contrast": command("contrast", data, *labels, "--condition", "condition", "--sample", "batch"),
+        "evaluate": command("evaluate", data, *labels),
+    }
+
+
+def every_function(path, saved):
+    """With the cells in memory, and the libraries imported."""
+    import_module("torch")
+    adata, model = denota.read(path), denota.load(saved)
+    functions = {
+        "denota.read": lambda: denota.read(path),
+        "denota.qc": lambda: denota.qc(adata),
+        "Annotator.fit": lambda: denota.Annotator().fit(adata, "cell_type"),
+        "Annotator.predict": lambda: model.predict(adata),
+        "denota.annotate": lambda: denota.annotate(adata, model),
+        "denota.contrast": lambda: denota.contrast(adata, labels="cell_type", condition="condition", sample="batch"),
+        "denota.evaluate": lambda: denota.evaluate(adata, "cell_type"),
+        "denota.denoise": lambda: denota.denoise(adata),
+        "denota.compare": lambda: denota.compare(adata, groupby="cell_type"),
+    }
+    for name, function in functions.items():
         started = time.perf_counter()
-        result = function(*arguments, **keywords)
-        print(f"  {name}: {time.perf_counter() - started:.2f} s", flush=True)
-        return result
-
-    adata = timed("denota.read", denota.read, path)
-    timed("Annotator.fit", denota.Annotator().fit, adata, "cell_type")
-    model = timed("denota.load", denota.load, saved)
-    timed("Annotator.predict", model.predict, adata)
-    timed("denota.annotate", denota.annotate, adata, model)
-    timed("denota.denoise", denota.denoise, adata)
-    timed("denota.compare", denota.compare, adata, groupby="cell_type")
-    timed("denota.evaluate", denota.evaluate, adata, "cell_type")
+        function()
+        yield name, time.perf_counter() - started
 
 
 def formats(bench, options):
@@ -164,6 +202,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--peers-python", help="the Python that has CellTypist and actinn-jax")
+    parser.add_argument("--cells", type=int, nargs="+", default=[2_000, 20_000, 100_000], help="for `commands`")
     parser.add_argument("--scratch", type=Path, help="where large files go for a while")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
