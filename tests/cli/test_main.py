@@ -1,9 +1,11 @@
 """What all commands share."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from simulated import simulate
@@ -61,3 +63,11 @@ def test_a_console_without_greek_still_gets_the_line():
 def test_a_run_under_nohup_outlives_its_terminal():
     done = as_process("signal.raise_signal(signal.SIGHUP)", "signal.signal(signal.SIGHUP, signal.SIG_IGN); ")
     assert done.returncode == 0
+
+
+def test_inspect_takes_a_model_by_name_but_a_folder_of_that_name_first(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert json.loads(cli("inspect", "general", "--json").out)["kind"] == "annotator"
+    Path("general").mkdir()
+    simulate(20).write_h5ad("general/cells.h5ad")
+    assert json.loads(cli("inspect", "general", "--json").out)["cells"] == 20

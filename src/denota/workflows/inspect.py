@@ -1,6 +1,7 @@
 """`denota inspect`: what denota sees in a data set or a model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from denota.cells.cells import Cells
 from denota.cells.samples import concatenate
+from denota.errors import DenotaError
 from denota.io.labels.reading import label_candidates
 from denota.io.reading import open_samples
 from denota.model.file import model_format
@@ -16,7 +18,7 @@ from denota.options import ReadOptions
 
 def inspect(paths: Sequence[Path], options: ReadOptions | None = None) -> dict[str, Any]:
     """The facts about a model, or about the data at `paths`, as values that JSON can hold."""
-    if len(paths) == 1 and model_format(paths[0]):
+    if len(paths) == 1 and _is_model(paths[0]):
         from denota.workflows.loading import load
 
         return load(paths[0], device="cpu").describe()
@@ -42,6 +44,16 @@ def inspect(paths: Sequence[Path], options: ReadOptions | None = None) -> dict[s
         "label_columns": {name: int(cells.obs[name].nunique()) for name in label_candidates(cells)},
         "decisions": list(cells.decisions),
     }
+
+
+def _is_model(path: Path) -> bool:
+    """A model's file, or a name that `--model` takes."""
+    if not path.exists():
+        from denota.annotation.sources.finding import model_path
+
+        with suppress(DenotaError):
+            path = model_path(path)
+    return model_format(path) is not None
 
 
 def as_lines(facts: dict[str, Any]) -> list[str]:
