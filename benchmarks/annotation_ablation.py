@@ -26,8 +26,8 @@ from denota.annotation.methods.default.query import adaptation, locations, mixtu
 load_ensemble = ensemble.Ensemble.load
 
 
-def first_network(arrays, accelerator):
-    whole = load_ensemble(arrays, accelerator)
+def first_network(arrays):
+    whole = load_ensemble(arrays)
     return replace(whole, members=whole.members[:1] * len(whole.members))
 
 

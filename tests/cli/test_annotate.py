@@ -153,15 +153,15 @@ def test_the_demo_prints_the_accuracy_that_its_files_show(cli, tmp_path):
     assert len(pd.read_csv(tmp_path / "compared" / "markers.csv")) > 100
 
 
-def test_help_loads_nothing_heavy_and_annotating_no_torch(files, tmp_path):
+def test_help_loads_nothing_heavy_and_the_default_annotator_no_torch(files, tmp_path):
     script = f"""
 import sys
 from denota.cli import main
 for command in ["demo", "inspect", "train", "annotate", "denoise", "compare", "evaluate"]:
     main([command, "--help"])
 assert not {{"numpy", "torch", "anndata"}} & set(sys.modules)
-main(["annotate", {str(files / "query.h5ad")!r}, "--model", {str(files / "model.denota")!r},
-      "-o", {str(tmp_path)!r}, "--no-report", "--device", "cpu"])
+main(["annotate", {str(files / "query.h5ad")!r}, "--reference", {str(files / "reference.h5ad")!r},
+      "--labels", "cell_type", "-o", {str(tmp_path)!r}, "--no-report"])
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

@@ -141,7 +141,7 @@ class OnGPU(torch.Tensor):
 def test_the_job_of_a_caller_with_a_gpu_opens_on_a_worker_without_one(monkeypatch):
     monkeypatch.setattr(Runtime, "device", OnGPU.device)
     runtime = Runtime(device_name="cuda:99")
-    assert runtime.accelerator == "cuda:99"
-    packed = portable((torch.arange(3.0).as_subclass(OnGPU), runtime.device, runtime.accelerator))
-    tensor, device, accelerator = pickle.loads(packed)
-    assert (tensor.tolist(), tensor.device.type, device.type, accelerator) == ([0, 1, 2], "cpu", "cpu", None)
+    assert not runtime.on_cpu
+    packed = portable((torch.arange(3.0).as_subclass(OnGPU), runtime.device))
+    tensor, device = pickle.loads(packed)
+    assert (tensor.tolist(), tensor.device.type, device.type) == ([0, 1, 2], "cpu", "cpu")

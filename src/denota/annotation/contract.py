@@ -156,7 +156,7 @@ class Abilities:
     calibrates: bool = False
     """Gives a `CalibratedScorer`."""
     side_by_side: bool = False
-    """Its scorer's operations are small, so on the CPU it runs inside `own_threads`."""
+    """Its scorer's operations are small and on the CPU, so it runs inside `own_threads`."""
     resumes: bool = False
     """Uses `Runtime.checkpoint`."""
     literal_genes: bool = False

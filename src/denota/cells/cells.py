@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from denota.cells.groups import as_groups
-from denota.cells.matrix import Matrix, move_columns, spans
+from denota.cells.matrix import Matrix, spans, take_columns
 from denota.cells.scale import Restoration
 from denota.cells.source import Source
 from denota.errors import DenotaError, listing
@@ -82,11 +82,7 @@ class Cells:
         if not len(index):
             return csr_matrix((0, self.n_genes), dtype=np.float32)
         block = self.matrix.rows(np.asarray(index) if self.rows is None else self.rows[index])
-        if self.columns is None:
-            return block
-        target = np.full(block.shape[1], -1, np.int32)
-        target[self.columns] = np.arange(self.n_genes)
-        return move_columns(block, target, self.n_genes)
+        return block if self.columns is None else take_columns(block, self.columns)
 
     def checked(self, index: np.ndarray) -> csr_matrix:
         """As `stored`, but a NaN or a negative value is an error. The sample that was judged may have had none."""

@@ -140,6 +140,13 @@ def stack(blocks: list[csr_matrix]) -> csr_matrix:
     return blocks[0] if len(blocks) == 1 else vstack(blocks, format="csr")
 
 
+def take_columns(block: csr_matrix, columns: np.ndarray) -> csr_matrix:
+    """`block[:, columns]`, for distinct columns, in half the time."""
+    target = np.full(block.shape[1], -1, np.int32)
+    target[columns] = np.arange(len(columns))
+    return move_columns(block, target, len(columns))
+
+
 def move_columns(block: csr_matrix, target: np.ndarray, width: int) -> csr_matrix:
     """`block` with column `i` moved to `target[i]`, or dropped where that is -1. Repeated targets stay unsummed."""
     kept = np.flatnonzero((target >= 0).take(block.indices))

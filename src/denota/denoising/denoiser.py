@@ -234,7 +234,7 @@ class Denoiser(Estimator[Method]):
 
     @property
     def _side_by_side(self) -> bool:
-        return self.contract.abilities.side_by_side and self.runtime.accelerator is None
+        return self.contract.abilities.side_by_side and self.runtime.on_cpu
 
     def _training_split(self, cells: Cells, batches: np.ndarray, n_batches: int) -> Split:
         abilities, limit, seed = self.contract.abilities, self.settings.max_cells, self.runtime.seed

@@ -22,7 +22,8 @@ from denota.cells.matrix import spans
 from denota.denoising.contract import CHUNK_ROWS, TrainingCells
 from denota.model.runtime import Runtime
 from denota.nn.optimisers import AdamW
-from denota.nn.training import one_cycle, train
+from denota.nn.rates import one_cycle
+from denota.nn.training import train
 from denota.threads import side_by_side
 
 Prior = Callable[[np.ndarray], Tensor]

@@ -1,11 +1,10 @@
 """Where and how a computation runs. None of it is part of a model."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from denota.cells.mapping.workers import Accelerator, count_devices
+from denota.cells.mapping.workers import count_devices
 from denota.errors import DenotaError
 
 if TYPE_CHECKING:
@@ -39,12 +38,14 @@ class Runtime:
             raise DenotaError(f"PyTorch finds no device {self.device_name!r} on this machine. Use `device='cpu'`.")
         return torch.device(self.device_name)
 
+    def check_device(self) -> None:
+        """Refuse a device that this machine lacks, for a method that runs on the CPU whatever is asked."""
+        if self.device_name not in ("auto", "cpu"):
+            _ = self.device
+
     @property
-    def accelerator(self) -> str | None:
-        """The device, unless it is the CPU. Without NVIDIA's driver this answers before torch's seconds of import."""
-        if self.device_name == "cpu" or (self.device_name == "auto" and shutil.which("nvidia-smi") is None):
-            return None
-        return None if self.device.type == "cpu" else Accelerator(self.device)
+    def on_cpu(self) -> bool:
+        return self.device.type == "cpu"
 
     def generator(self) -> "torch.Generator":
         """A freshly seeded generator on the device."""

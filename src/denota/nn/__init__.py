@@ -1,1 +1,1 @@
-"""Tensors only: corruptions, layers, optimisers and the training loop."""
+"""What networks share: corruptions, layers, optimisers and the training loop. It reads no files."""

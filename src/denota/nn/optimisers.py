@@ -30,7 +30,7 @@ class TorchOptimiser:
 
 
 class AdamW:
-    """torch's fused AdamW, for the default methods.
+    """torch's fused AdamW, for the default denoiser.
 
     Making a `torch.optim.AdamW` imports torch's compiler, which would add about a second to commands of five.
     """

@@ -1,7 +1,8 @@
 """Both phases of prediction: a state from a sample of the study, then a pure function of each block."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from denota.annotation.prediction.study import Study
 from denota.annotation.sampling import stratified
 from denota.annotation.types.hierarchy import Hierarchy
 from denota.cells.arithmetic import cell_totals
+from denota.cells.cells import BLOCK_ROWS
 from denota.cells.genes.matching import GeneMatch, match_genes
 from denota.cells.genomes import of_other_genome
 from denota.cells.mapping import map_blocks
@@ -21,11 +23,13 @@ from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 from denota.qc.doublets import CALL, DoubletScorer, fit_doublets
 from denota.qc.empty_droplets import find_empty_droplets
-from denota.threads import own_threads
+from denota.threads import own_threads, pool
 
 SAMPLE_CELLS, CELLS_A_SAMPLE, MOST_SAMPLE_CELLS = 5_000, 40, 10_000
 """The first phase learns about a study from so many cells: more where it has many samples, up to a limit."""
 RANKED_TYPES = 5
+SMALL_BLOCK_ROWS = 1024
+"""A small query is cut finer, or one core would get all of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,9 +154,11 @@ def _likeliest(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def predict_study(model: Trained, study: Study, genes: StudyGenes, request: Request) -> Outcome:
     """A method that adapts gets one first phase for the whole study, so its division into files does not matter."""
     cells, runtime, abilities = study.cells, model.runtime, model.method.abilities
+    runtime.check_device()
     samples = study.samples.codes if len(study.samples) > 1 else None
-    empty, decisions, sample, doublets = np.zeros(cells.n_cells, bool), [], None, None
-    foreign, warnings = of_other_genome(cells), []
+    empty, decisions, sample = np.zeros(cells.n_cells, bool), [], None
+    learn_doublets: Callable[[], DoubletScorer | None] = lambda: None  # noqa: E731
+    foreign, warnings, has_depth = of_other_genome(cells), [], cells.values != "normalised"
     if not request.per_cell:
         droplets = find_empty_droplets(cells, samples, seed=runtime.seed, client=request.client)
         empty, decisions = droplets.empty, list(droplets.decisions)
@@ -162,16 +168,14 @@ def predict_study(model: Trained, study: Study, genes: StudyGenes, request: Requ
         if abilities.adapts:
             sample = _block(counts, genes.joined, own_samples)
         if request.doublets:
-            doublets = fit_doublets(counts, own_samples, seed=runtime.seed, depth_known=cells.values != "normalised")
+            learn_doublets = cache(partial(fit_doublets, counts, own_samples, seed=runtime.seed, depth_known=has_depth))
 
-    side_by_side = abilities.side_by_side and runtime.accelerator is None
     prediction, replays, measured = None, [], np.zeros(len(model.genes), bool)
     for found, members in _passes(study, genes, pooled=sample is not None):
-        query = Query(
-            found, sample, cells.values != "normalised", len(study.samples), partial(match_genes, cells=cells)
-        )
-        with own_threads(side_by_side):
-            scorer = model.method.prepare(model.arrays, model.settings, query, runtime)
+        query = Query(found, sample, has_depth, len(study.samples), partial(match_genes, cells=cells))
+        with own_threads(abilities.side_by_side), pool() as threads:
+            learning = threads.submit(learn_doublets)
+            scorer, doublets = model.method.prepare(model.arrays, model.settings, query, runtime), learning.result()
         measured |= scorer.found if isinstance(scorer, CalibratedScorer) else found
         replays.append(scorer.replay if isinstance(scorer, CalibratedScorer) else None)
         own_samples = None if samples is None else samples[members]
@@ -179,8 +183,9 @@ def predict_study(model: Trained, study: Study, genes: StudyGenes, request: Requ
             scorer, doublets, genes.joined, own_samples, model.hierarchy, request.probabilities, request.embedding
         )
         own = cells if len(members) == cells.n_cells else cells.subset(members)
-        options = {"client": request.client, "side_by_side": side_by_side, "progress": runtime.progress}
-        for span, part in map_blocks(predictor, own, description="Annotating", **options):
+        size = BLOCK_ROWS if own.n_cells > 2 * BLOCK_ROWS else SMALL_BLOCK_ROWS
+        options = {"client": request.client, "side_by_side": abilities.side_by_side, "progress": runtime.progress}
+        for span, part in map_blocks(predictor, own, size=size, description="Annotating", **options):
             prediction = prediction or part.blank(cells.n_cells)
             for whole, piece in zip(prediction.arrays(), part.arrays(), strict=True):
                 whole[members[span.start : span.stop]] = piece

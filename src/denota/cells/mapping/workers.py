@@ -55,13 +55,6 @@ def explaining_failures() -> Iterator[None]:
         raise DenotaError(f"A dask worker cannot run denota: {error}. Install the same version on each.") from None
 
 
-class Accelerator(str):
-    """The name of a GPU. Unpickled on a machine that lacks it, it is None."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _accelerator_here, (str(self),)
-
-
 def portable(job: object) -> bytes:
     """A pickle whose tensors go to the same device where the worker has it, and else to its CPU."""
     _DevicePickler(packed := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(job)
@@ -85,15 +78,11 @@ def count_devices() -> dict[str, int]:
     return {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
 
 
-def _accelerator_here(name: str) -> Accelerator | None:
-    kind, _, number = name.partition(":")
-    return Accelerator(name) if int(number or 0) < count_devices()[kind] else None
-
-
 def _device_here(name: str) -> Any:
     import torch
 
-    return torch.device(str(_accelerator_here(name) or "cpu"))
+    kind, _, number = name.partition(":")
+    return torch.device(name if int(number or 0) < count_devices()[kind] else "cpu")
 
 
 def _moved(tensor: Any, device: Any) -> Any:

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
+from denota.nn.adam import Adam
+
 NETWORKS, HIDDEN = 3, 32
 BATCH, LEARNING_RATE = 256, 0.02
 # Observed doublets are among the negative examples, and these keep the networks from learning them by heart.
@@ -42,7 +44,7 @@ class Classifier:
         own = np.repeat(np.eye(NETWORKS, dtype=np.float32), HIDDEN, axis=0)
         first = rng.standard_normal((width, len(own)), np.float32) / np.float32(np.sqrt(width))
         second, bias = own * rng.standard_normal(own.shape, np.float32) / 10, np.zeros(NETWORKS, np.float32)
-        optimisers = [_Adam(weights) for weights in (first, second, bias)]
+        optimiser = Adam([first.ravel(), second.ravel(), bias])  # a row holds weights of several networks
         for step, (rows, start) in enumerate(zip(draws, rng.integers(NOISE_ROWS, size=steps), strict=True)):
             batch = points.take(rows, axis=0) + noise[start : start + BATCH]
             hidden = np.maximum(batch @ first, 0)
@@ -52,18 +54,5 @@ class Classifier:
                 hidden.T @ errors * own + WEIGHT_DECAY * second,
                 errors.sum(axis=0),
             ]
-            for optimiser, gradient in zip(optimisers, gradients, strict=True):
-                optimiser.step(gradient, LEARNING_RATE * (1 - step / steps))
+            optimiser.step(gradients, LEARNING_RATE * (1 - step / steps))
         return cls(first, second, bias)
-
-
-class _Adam:
-    def __init__(self, weights: np.ndarray) -> None:
-        self.weights, self.mean, self.square, self.steps = weights, np.zeros_like(weights), np.zeros_like(weights), 0
-
-    def step(self, gradient: np.ndarray, rate: float) -> None:
-        self.steps += 1
-        self.mean += 0.1 * (gradient - self.mean)
-        self.square += 0.01 * (gradient * gradient - self.square)
-        rate *= (1 - 0.99**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-        self.weights -= rate * self.mean / (np.sqrt(self.square) + 1e-8)

@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 from scipy.special import expit
 
 from denota.cells.arithmetic import cell_totals, scaled, with_values
-from denota.cells.matrix import spans
+from denota.cells.matrix import spans, take_columns
 from denota.qc.clusters import variable_genes
 from denota.qc.doublets.classifier import Classifier
 from denota.qc.doublets.features import Features
@@ -49,7 +49,7 @@ class _Reader:
     def __call__(self, counts: csr_matrix) -> tuple[csr_matrix, np.ndarray]:
         if not self.depth_known:
             counts = _as_counts(counts)
-        chosen = counts[:, self.genes]
+        chosen = take_columns(counts, self.genes)
         np.rint(chosen.data, out=chosen.data)  # artificial doublets are whole, and must not be known by that
         return chosen, np.maximum(cell_totals(counts), 1)
 

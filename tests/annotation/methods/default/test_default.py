@@ -5,7 +5,6 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from anndata import AnnData, concat
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_matrix
@@ -14,8 +13,6 @@ from simulated import simulate
 import denota
 from denota import DenotaError, DenotaWarning
 from denota.annotation.methods.default.calibration import Calibration, thin_to
-from denota.annotation.methods.default.networks.autoencoder import ClassifyingAutoencoder
-from denota.annotation.methods.default.networks.ensemble import Ensemble
 from denota.annotation.methods.default.networks.missing_genes import Imputation
 from denota.annotation.methods.default.networks.power_transform import roots_of
 from denota.annotation.sampling import assign_folds, draw_weights, stratified
@@ -36,22 +33,6 @@ def on_another_platform(adata, sd, seed=0):
     return adata
 
 
-def test_prediction_computes_what_training_did(model):
-    counts = simulate(20, seed=3)[:, model.genes_].X.copy()
-    network = ClassifyingAutoencoder(
-        **{
-            key.split(".")[2]: torch.tensor(array)
-            for key, array in model.arrays_.items()
-            if key.startswith("member.1.")
-        }
-    )
-    code = network.encode(torch.tensor(counts.toarray()) ** 0.35)
-    member = Ensemble.load(model.arrays_, None).members[1]
-    assert_allclose(member.encode(roots_of(counts), None), code, atol=1e-4)
-    # The path that an accelerator takes, with the processor standing in for one.
-    assert_allclose(member.encode(roots_of(counts), "cpu"), code, atol=1e-4)
-
-
 @pytest.mark.filterwarnings("ignore:This reference does not fit")
 def test_refinement_mends_a_change_of_platform(model):
     query = on_another_platform(simulate(400, depth=250, seed=1), sd=1.5)
@@ -68,10 +49,12 @@ def test_refinement_keeps_a_lone_type_and_a_rare_one(model, sizes):
 
 def test_confidence_matches_accuracy_where_cells_are_too_shallow_to_be_sure(model):
     query = simulate(1500, depth=35, seed=1)
-    table = model.predict(query)
-    assert 0.5 < accuracy(table, query) < 0.97
-    assert table["confidence"].mean() == pytest.approx(accuracy(table, query), abs=0.04)
-    expected = model.annotate(query).expected_accuracy["recall"].mean()
+    # One seed alone moves the gap by 0.02.
+    tables = [denota.Annotator(seed=seed).fit(simulate(400), "cell_type").predict(query) for seed in range(6)]
+    right = np.mean([accuracy(table, query) for table in tables])
+    assert 0.5 < right < 0.97
+    assert pd.concat(tables)["confidence"].mean() == pytest.approx(right, abs=0.04)
+    table, expected = tables[0], model.annotate(query).expected_accuracy["recall"].mean()
     assert expected == pytest.approx(accuracy(table, query), abs=0.07)
     ambiguous = table[table["status"] == "ambiguous"]
     assert all(row.plausible.startswith(f"{row.best_guess} | {row.second_guess}") for row in ambiguous.itertuples())

@@ -2,6 +2,16 @@
 
 import numpy as np
 
+from denota.cells.matrix import spans
+
+CHUNK_VALUES, CHUNK_ROWS = 1_200_000, 1024
+"""Few enough dense values to stay in the processor's cache."""
+
+
+def chunks_of(shape: tuple[int, ...]) -> list[slice]:
+    """The rows to work on at once."""
+    return spans(shape[0], min(CHUNK_ROWS, 1 + CHUNK_VALUES // shape[1]))
+
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     # scipy's would add its own import to every run.

@@ -66,7 +66,10 @@ def choose_profile_weight(networks: np.ndarray, profiles: np.ndarray, truth: np.
 def thin_to(counts: csr_matrix, depths: np.ndarray | float, rng: np.random.Generator) -> csr_matrix:
     """The cells as if sequenced to `depths`. One that is no deeper than that stays as it is."""
     keep = np.repeat(depths / np.maximum(cell_totals(counts), 1e-6), np.diff(counts.indptr))
-    values, thinned = counts.data.copy(), np.flatnonzero(keep < 1)
-    whole = (values[thinned] + rng.random(len(thinned))).astype(np.int64)
-    values[thinned] = rng.binomial(whole, keep[thinned])
-    return with_values(counts, values)
+    values, draws = counts.data.copy(), rng.random(len(keep))
+    # Most counts are 1, which needs no more than a uniform draw.
+    few, many = values <= 1, np.flatnonzero((values > 1) & (keep < 1))
+    values[many] = rng.binomial((values[many] + draws[many]).astype(np.int64), keep[many])
+    thinned = with_values(counts, np.where(few & (keep < 1), draws < values * keep, values))
+    thinned.eliminate_zeros()
+    return thinned

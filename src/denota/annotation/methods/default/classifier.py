@@ -43,11 +43,9 @@ class Classifier:
     """The median of the reference's cells."""
 
     @classmethod
-    def load(cls, arrays: Arrays, accelerator: str | None) -> Self:
+    def load(cls, arrays: Arrays) -> Self:
         depth, calibration = float(arrays["depth"]), Calibration(*arrays["calibration"].tolist())
-        return cls(
-            Ensemble.load(arrays, accelerator), ProfileLikelihood.of(arrays["profiles"], depth), calibration, depth
-        )
+        return cls(Ensemble.load(arrays), ProfileLikelihood.of(arrays["profiles"], depth), calibration, depth)
 
     def __call__(self, roots: np.ndarray, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Calibrated logits (cells, types), and the networks' codes."""

@@ -34,7 +34,7 @@ def upgrade(arrays: Arrays) -> Arrays:
         arrays[f"held_out.{name}"] for name in ("values", "genes", "starts", "codes", "folds")
     )
     counts = csr_matrix((values, genes, starts), shape=(len(truth), arrays["type_means"].shape[1]))
-    validation = CrossValidation(Ensemble.load(arrays, None), likelihoods=[])
+    validation = CrossValidation(Ensemble.load(arrays), likelihoods=[])
     return kept | validation.summarise(counts, folds, truth, Calibration(), np.random.default_rng(0))
 
 

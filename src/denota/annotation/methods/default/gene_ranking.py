@@ -1,10 +1,10 @@
 """Choosing the genes that tell types apart."""
 
 import numpy as np
-import torch
 from scipy.sparse import csr_matrix
 
 from denota.cells.arithmetic import group_means, log_scaled
+from denota.threads import side_by_side
 
 
 def rank_genes(counts: csr_matrix, codes: np.ndarray, types: int, limit: int) -> np.ndarray:
@@ -14,21 +14,31 @@ def rank_genes(counts: csr_matrix, codes: np.ndarray, types: int, limit: int) ->
     keeps its best rank. Two close types thereby get as many genes as two distant ones.
     """
     logged = log_scaled(counts, 1e4)
-    means = torch.from_numpy(group_means(logged, codes, types))
+    means = group_means(logged, codes, types)
     logged.data **= 2
-    variances = torch.from_numpy(group_means(logged, codes, types)) - means**2
-    sizes = torch.from_numpy(np.bincount(codes, minlength=types)).float()[:, None]
+    variances = group_means(logged, codes, types) - means**2
+    sizes = np.bincount(codes, minlength=types).astype(np.float32)[:, None]
     # A type of a few cells borrows three cells' worth of variance, or any chance difference would look certain.
-    borrowed = (variances * sizes).sum(0) / sizes.sum() + means
+    borrowed = (variances * sizes).sum(axis=0) / sizes.sum() + means
     variances = (variances * sizes + 3 * borrowed) / (sizes + 3)
 
-    candidates = torch.nonzero(means.amax(0) > means.amin(0)).ravel()
-    means, variances = means[:, candidates], variances[:, candidates]
+    candidates = np.flatnonzero(means.max(axis=0) > means.min(axis=0))
+    if not len(candidates):
+        return candidates
+    means, variances = means.take(candidates, axis=1), variances.take(candidates, axis=1)
     depth = min(len(candidates), limit, max(20, 10 * limit // types))
-    best = torch.full((len(candidates),), torch.inf)
-    for code in range(types):
-        scores, genes = ((means[code] - means) * (variances[code] + variances + 0.1).rsqrt()).topk(depth)
-        ranks = torch.where(scores > 0, torch.arange(depth) + 1 / (1 + scores), torch.inf)
-        best.scatter_reduce_(0, genes.ravel(), ranks.ravel(), "amin")
-    order = best.argsort(stable=True)[: min(limit, int(best.isfinite().sum()))]
-    return candidates[order].numpy()
+
+    def best_ranks(code: int) -> np.ndarray:
+        scores = (means[code] - means) / np.sqrt(variances + (variances[code] + 0.1))
+        # Sorting values is several times as quick as sorting their positions, so only the best are placed.
+        least = np.partition(scores, -depth, axis=1)[:, -depth, None].clip(min=1e-12)
+        others, genes = np.divmod(np.flatnonzero(scores >= least), len(candidates))
+        order = np.lexsort((-scores[others, genes], others))
+        others, genes = others[order], genes[order]
+        ranks = np.arange(len(genes)) - np.searchsorted(others, others) + 1 / (1 + scores[others, genes])
+        best = np.full(len(candidates), np.inf)
+        np.minimum.at(best, genes, ranks)
+        return best
+
+    best = np.min(side_by_side(best_ranks, range(types)), axis=0)
+    return candidates[np.argsort(best, kind="stable")[: min(limit, np.isfinite(best).sum())]]

@@ -12,6 +12,7 @@ from denota.annotation.methods.default.networks.ensemble import Ensemble
 from denota.annotation.methods.default.networks.power_transform import roots_of
 from denota.cells.arithmetic import cell_totals
 from denota.model.file import Arrays
+from denota.threads import side_by_side
 
 DEPTHS = np.array([20, 50, 200, 800])
 """Held-out cells are called at these depths over the model's genes, and at their own."""
@@ -37,8 +38,10 @@ class CrossValidation:
         self, counts: csr_matrix, folds: np.ndarray, truth: np.ndarray, start: Calibration, rng: np.random.Generator
     ) -> Arrays:
         """The calibration, and each cell's type beside its call at each depth. None of its counts is kept."""
-        versions = [*(thin_to(counts, depth, rng) for depth in DEPTHS), counts]
-        parts = (self.parts(version, folds) for version in versions)
+        versions = [counts]
+        for depth in DEPTHS[::-1]:  # each from the last, which has fewer molecules to draw from
+            versions.insert(0, thin_to(versions[0], depth, rng))
+        parts = side_by_side(lambda version: self.parts(version, folds), versions)
         logits = np.stack([networks + start.profile_weight * profiles for networks, profiles in parts])
         depths = np.stack([cell_totals(version) for version in versions])
         # Half of the cells are calibrated on at their own depth.

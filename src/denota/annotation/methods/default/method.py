@@ -6,6 +6,7 @@ from denota.annotation.contract import Abilities, Fitted, Markers, Method, Refer
 from denota.annotation.methods.default.format_1 import upgrade
 from denota.annotation.methods.default.query.novelty import ATYPICAL, NOVEL
 from denota.annotation.methods.default.scorer import prepare_scorer
+from denota.annotation.methods.default.training import fit_model
 from denota.model.runtime import Runtime
 from denota.threads import own_threads
 
@@ -23,9 +24,8 @@ class Settings:
 
 
 def _fit(reference: Reference, settings: Settings, runtime: Runtime) -> Fitted:
-    from denota.annotation.methods.default.training import fit_model  # only training needs torch
-
-    with own_threads(runtime.accelerator is None):
+    runtime.check_device()
+    with own_threads():
         return fit_model(reference, runtime, **asdict(settings))
 
 

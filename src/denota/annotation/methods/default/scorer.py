@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.annotation.contract import Block, Query, Replay, Scores
-from denota.annotation.methods.default.arrays import softmax
+from denota.annotation.methods.default.arrays import chunks_of, softmax
 from denota.annotation.methods.default.classifier import Classifier
 from denota.annotation.methods.default.held_out import replay
 from denota.annotation.methods.default.networks.missing_genes import Imputation, measured_genes
@@ -25,13 +25,10 @@ from denota.annotation.methods.default.query.novelty import (
 from denota.annotation.methods.default.query.silent_genes import ANOTHER_STATE, foreign_expression, silent_counts
 from denota.annotation.methods.default.query.space import without_copies
 from denota.cells.arithmetic import cell_totals, detected, group_sums
-from denota.cells.matrix import spans
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 
 FEWEST_TO_ADAPT = 30
-CHUNK_ROWS = 1024
-"""Few enough cells for their dense values to stay in the processor's cache."""
 FEWEST_GENES_SHARE, FEWEST_GENES_CAP = 0.25, 10
 """A cell is too shallow with under this share of the genes in shallow reference cells, but never with this many."""
 SAME_PLATFORM = 0.25
@@ -63,7 +60,7 @@ class EnsembleScorer:
 
     def __call__(self, block: Block) -> Scores:
         counts, samples = block.counts, self.samples_of(block)
-        chunks = [self._score(counts[rows], samples[rows]) for rows in spans(counts.shape[0], CHUNK_ROWS)]
+        chunks = [self._score(counts[rows], samples[rows]) for rows in chunks_of(counts.shape)]
         probabilities, embedding, odds, foreign = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
         novelty = novelty_of(odds, self.reliability).astype(np.float32)
         shallow = self.too_shallow(counts, samples)
@@ -104,7 +101,7 @@ def prepare_scorer(arrays: Arrays, settings: object, query: Query, runtime: Runt
     genes = measured.max(axis=0).sum()
     fewest_genes = arrays["fewest_genes"] * measured.mean(axis=1) * FEWEST_GENES_SHARE
     scorer = EnsembleScorer(
-        Classifier.load(arrays, runtime.accelerator),
+        Classifier.load(arrays),
         Imputation.of(arrays, measured),
         (arrays["embedding.centre"], arrays["embedding.axes"]),
         CellNovelty.of(arrays, measured.max(axis=0)),

@@ -19,10 +19,11 @@ from denota.annotation.methods.default.profiles import divide_into_states, shrun
 from denota.annotation.methods.default.query.silent_genes import find_silent_genes
 from denota.annotation.sampling import FEWEST_TO_HOLD_OUT, assign_folds, draw_weights, stratified
 from denota.cells.arithmetic import cell_totals, detected, group_means, scaled
-from denota.cells.matrix import stack
+from denota.cells.matrix import stack, take_columns
 from denota.errors import DenotaError
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
+from denota.threads import pool
 
 GENES_PER_TYPE, GENES = 10, (1000, 3000)
 CELLS_PER_TYPE = 20
@@ -58,21 +59,23 @@ def fit_model(
     weights = [draw_weights(codes, batches, prior, folds != number) for number in range(len(MEMBERS))]
     networks = train_networks(counts, codes, weights, steps, runtime)
 
-    arrays: Arrays = {
-        "prior": prior.astype(np.float32),
-        "type_cells": sizes,
-        **silent,
-        **_summarise(counts, codes, rng),
-    }
+    divided = stratified(codes, max(STATE_CELLS, CELLS_PER_TYPE * types), rng)
     shown = stratified(codes, max(FACTOR_CELLS, CELLS_PER_TYPE * types // 2), rng)
-    roots = roots_of(counts[shown])
-    arrays |= fit_factors(roots) | describe_networks(networks, roots, codes[shown], runtime.accelerator)
+    roots, others = roots_of(counts[shown]), [folds != number for number in range(len(MEMBERS))]
+    with pool() as threads:
+        parts = [
+            threads.submit(_summarise, counts, codes, divided),
+            threads.submit(fit_factors, roots),
+            threads.submit(describe_networks, networks, roots, codes[shown]),
+        ]
+        profiles = threads.map(lambda seen: shrunken_profiles(counts[seen], codes[seen])[0], others)
+    arrays: Arrays = {"prior": prior.astype(np.float32), "type_cells": sizes, **silent}
+    for part in parts:
+        arrays |= part.result()
 
     held = np.flatnonzero(folds >= 0)
-    depth = float(arrays["depth"])
-    others = (folds != number for number in range(len(MEMBERS)))
-    likelihoods = [ProfileLikelihood.of(shrunken_profiles(counts[seen], codes[seen])[0], depth) for seen in others]
-    validation = CrossValidation(Ensemble.load(arrays, runtime.accelerator), likelihoods)
+    likelihoods = [ProfileLikelihood.of(profile, float(arrays["depth"])) for profile in profiles]
+    validation = CrossValidation(Ensemble.load(arrays), likelihoods)
     calibrated, probabilities = _calibrate(validation, counts[held], folds[held], codes[held], held_out_cells, rng)
     return Fitted(chosen, arrays | calibrated, HeldOut(rows[held], probabilities))
 
@@ -90,15 +93,14 @@ def _read(
     large = np.bincount(reference.codes) >= FEWEST_TO_HOLD_OUT
     silent = find_silent_genes(means[large], reference.match.table["gene"].to_numpy(str), genes)
     if len(ranking) == len(rows):
-        return genes, counts[:, genes], silent
+        return genes, take_columns(counts, genes), silent
     blocks = reference.cells.subset(rows).blocks()
-    return genes, stack([reference.match.project(block)[:, genes] for _, block in blocks]), silent
+    return genes, stack([take_columns(reference.match.project(block), genes) for _, block in blocks]), silent
 
 
-def _summarise(counts: csr_matrix, codes: np.ndarray, rng: np.random.Generator) -> Arrays:
-    """What prediction needs to know of the reference's types and their states."""
+def _summarise(counts: csr_matrix, codes: np.ndarray, divided: np.ndarray) -> Arrays:
+    """What prediction needs to know of the reference's types, and of the states among the cells at `divided`."""
     types = codes.max() + 1
-    divided = stratified(codes, max(STATE_CELLS, CELLS_PER_TYPE * types), rng)
     states = divide_into_states(counts[divided], codes[divided])
     return {
         "cells": np.array(len(codes)),

@@ -1,7 +1,6 @@
 """The default method's trained networks, as prediction runs them.
 
-This is the arithmetic of `autoencoder.py`, with all that is the same for every cell folded into the
-weights. It needs only NumPy, since importing torch would take longer than annotating most queries.
+This is the arithmetic of `autoencoder.py`, with all that is the same for every cell folded into the weights.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -9,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from denota.annotation.methods.default.networks.autoencoder import spread_of
 from denota.annotation.methods.default.networks.power_transform import MEAN_SQUARE
 from denota.model.file import Arrays
 
@@ -30,36 +30,27 @@ class Member:
         parts = (encoder * length, bias - arrays[f"{prefix}.centre"] @ encoder, *head)
         return cls(*(part - part.mean(axis=-1, keepdims=True) for part in parts))
 
-    def encode(self, roots: np.ndarray, accelerator: str | None) -> np.ndarray:
+    def encode(self, roots: np.ndarray) -> np.ndarray:
         roots = roots[:, : len(self.encoder)]
-        code = _product(roots, self.encoder, accelerator)
+        code = roots @ self.encoder
         code /= np.sqrt(np.vecdot(roots, roots)).clip(min=1e-6)[:, None]
         code += self.encoder_bias
-        code /= np.sqrt(np.vecdot(code, code) / code.shape[1] + 1e-5)[:, None]
+        code /= spread_of(code)
         return code.clip(min=0, out=code)
-
-
-def _product(left: np.ndarray, right: np.ndarray, accelerator: str | None) -> np.ndarray:
-    if accelerator is None:
-        return left @ right
-    import torch
-
-    return (torch.from_numpy(left).to(accelerator) @ torch.from_numpy(right).to(accelerator)).cpu().numpy()
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     members: list[Member]
-    accelerator: str | None
 
     @classmethod
-    def load(cls, arrays: Arrays, accelerator: str | None) -> Self:
+    def load(cls, arrays: Arrays) -> Self:
         prefixes = sorted(key.removesuffix(".encoder") for key in arrays if key.endswith(".encoder"))
-        return cls([Member.load(arrays, prefix) for prefix in prefixes], accelerator)
+        return cls([Member.load(arrays, prefix) for prefix in prefixes])
 
     def run(self, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The members' mean logits (cells, types), and their codes side by side."""
-        codes = np.hstack([member.encode(roots, self.accelerator) for member in self.members])
+        codes = np.hstack([member.encode(roots) for member in self.members])
         logits = codes @ np.vstack([member.classifier for member in self.members])
         return (logits + sum(member.classifier_bias for member in self.members)) / len(self.members), codes
 

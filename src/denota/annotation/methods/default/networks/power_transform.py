@@ -1,4 +1,4 @@
-"""The scale on which the annotator's networks see counts. Prediction needs it too, and loads no torch."""
+"""The scale on which the annotator's networks see counts."""
 
 import numpy as np
 from scipy.sparse import csr_matrix

@@ -1,9 +1,6 @@
 """Training the networks, which differ in their genes, their noise and the cells that they never see."""
 
-from dataclasses import replace
-
 import numpy as np
-import torch
 from scipy.sparse import csr_matrix
 
 from denota.annotation.methods.default.networks.autoencoder import ClassifyingAutoencoder, fit_autoencoder
@@ -20,28 +17,30 @@ FEWEST_GENES = 200
 """No member is cut below this, as a short gene panel has none to spare."""
 CODE_WIDTH = 128
 EMBEDDING_WIDTH = 32
+STEPS_PER_ROOT_CELL, STEPS_PER_TYPE, STEPS = 1.7, 2, (70, 1000)
+"""Two thirds more steps than these were no more accurate on any suite."""
+USEFUL_CELLS, USEFUL_CELLS_PER_TYPE = 10_000, 500
+"""More cells call for more steps only as far as there are types to learn from them."""
 
 
 def train_networks(
     counts: csr_matrix, codes: np.ndarray, weights: list[np.ndarray], steps: int, runtime: Runtime
 ) -> list[ClassifyingAutoencoder]:
     """One network for each of `weights`, the cells' chances of a draw. With `steps` 0, the data decide how many."""
-    roots, types = torch.from_numpy(roots_of(counts)), codes.max() + 1
-    # More cells call for more steps only as far as there are types to learn from them.
-    steps = steps or int(np.clip(min(3 * len(codes) ** 0.5, max(300, 10 * types)) + 2 * types, 100, 1000))
+    roots, steps = roots_of(counts), steps or _steps(len(codes), codes.max() + 1)
 
     def fit(number: int) -> ClassifyingAutoencoder:
         share, gene_sd = MEMBERS[number]
         # The one that reads all genes takes longest, so its bar stands for them all.
-        seed = (runtime.seed * len(MEMBERS) + number) % (2**32 - 1)
         return fit_autoencoder(
             roots[:, : max(FEWEST_GENES, round(share * roots.shape[1]))],
-            torch.from_numpy(codes),
-            torch.from_numpy(weights[number]),
+            codes,
+            weights[number],
             width=CODE_WIDTH,
             steps=steps,
             gene_sd=gene_sd,
-            runtime=replace(runtime, seed=seed, progress=runtime.progress and share == 1),
+            rng=np.random.default_rng([runtime.seed, number]),
+            progress=runtime.progress and share == 1,
         )
 
     longest_first = sorted(range(len(MEMBERS)), key=lambda number: -MEMBERS[number][0])
@@ -49,21 +48,23 @@ def train_networks(
     return [networks[number] for number in range(len(MEMBERS))]
 
 
-def describe_networks(
-    networks: list[ClassifyingAutoencoder], values: np.ndarray, codes: np.ndarray, accelerator: str | None
-) -> Arrays:
+def _steps(cells: int, types: int) -> int:
+    useful = min(cells, max(USEFUL_CELLS, USEFUL_CELLS_PER_TYPE * types))
+    return int(np.clip(STEPS_PER_ROOT_CELL * useful**0.5 + STEPS_PER_TYPE * types, *STEPS))
+
+
+def describe_networks(networks: list[ClassifyingAutoencoder], roots: np.ndarray, codes: np.ndarray) -> Arrays:
     """Their weights, with the genes that drive each type and the axes of the embedding, from some cells' roots."""
     arrays: Arrays = {}
-    roots = torch.from_numpy(values)
-    pushes = torch.zeros_like(roots)
+    pushes = np.zeros_like(roots)
     for number, network in enumerate(networks):
-        arrays |= {f"member.{number}.{name}": tensor.numpy() for name, tensor in network.tensors().items()}
+        arrays |= {f"member.{number}.{name}": array for name, array in vars(network).items()}
         genes = len(network.centre)
-        pushes[:, :genes] += network.pushes(roots[:, :genes], torch.from_numpy(codes)) / len(networks)
-    embedded = Ensemble.load(arrays, accelerator).run(values)[1]
+        pushes[:, :genes] += network.pushes(roots[:, :genes], codes) / len(networks)
+    embedded = Ensemble.load(arrays).run(roots)[1]
     centre = embedded.mean(axis=0)
     return arrays | {
-        "drivers": group_means(pushes.numpy(), codes, codes.max() + 1),
+        "drivers": group_means(pushes, codes, codes.max() + 1),
         "embedding.centre": centre,
         "embedding.axes": principal_axes(embedded - centre, EMBEDDING_WIDTH),
     }

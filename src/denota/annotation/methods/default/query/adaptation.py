@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from denota.annotation.methods.default.arrays import softmax
+from denota.annotation.methods.default.arrays import chunks_of, softmax
 from denota.annotation.methods.default.classifier import Classifier
 from denota.annotation.methods.default.networks.power_transform import POWER
 from denota.annotation.methods.default.query.gene_factors import FactorEstimator, GeneFactors
@@ -24,6 +24,7 @@ from denota.annotation.methods.default.query.novelty import (
 from denota.annotation.methods.default.query.space import QuerySpace
 from denota.cells.arithmetic import cell_totals
 from denota.model.file import Arrays
+from denota.threads import side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,18 +67,26 @@ def adapt(
     `measured` is (samples, genes). `foreign` gives the expression of silent genes in groups of the cells.
     """
     profiles, prior, depths = arrays["type_means"], arrays["prior"], cell_totals(counts)
+
+    def classify(factors: GeneFactors | None = None) -> np.ndarray:
+        def of_chunk(rows: slice) -> np.ndarray:
+            values = roots[rows] if factors is None else without_factors(roots[rows], factors, samples[rows])
+            return classifier(values, depths[rows])[0]
+
+        return np.vstack(side_by_side(of_chunk, chunks_of(roots.shape)))
+
     space = QuerySpace.fit(roots)
     positions = space.locate(roots)
     groups = space.nearest(positions)
     pooled, batches = Pooled.of(counts, groups, samples, measured, profiles), None
     if len(measured) == 1:
-        batches = find_hidden_batches(pooled, pooled.mean(softmax(classifier(roots, depths)[0])), profiles)
+        batches = find_hidden_batches(pooled, pooled.mean(softmax(classify())), profiles)
     if batches is not None:
         samples, measured = batches[groups], measured[[0, 0]]
         pooled = Pooled.of(counts, groups, samples, measured, profiles)
 
     mixture, logits = fit_mixture(
-        lambda factors: classifier(without_factors(roots, factors, samples), depths)[0],
+        classify,
         FactorEstimator(counts, samples, measured, profiles, int(arrays["cells"])),
         Placed(positions, space.kernel(positions), samples),
         pooled,

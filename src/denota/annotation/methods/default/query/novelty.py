@@ -175,11 +175,13 @@ class CellNovelty:
 
     def __call__(self, roots: np.ndarray, sizes: np.ndarray, called: np.ndarray) -> np.ndarray:
         """`sizes` are the cells' counts times `size_weights`."""
-        states = np.zeros(len(called), int)
-        for code in np.unique(called):
+        _, firsts, numbers = np.unique(self.state_types, return_index=True, return_counts=True)
+        states = firsts[called]
+        for code in np.unique(called[numbers[called] > 1]):
             own, rows = np.flatnonzero(self.state_types == code), called == code
-            states[rows] = own[0] if len(own) == 1 else own[(roots[rows] @ self.directions[own].T).argmax(axis=1)]
-        counts = np.take_along_axis(roots, self.markers[states], axis=1) ** np.float32(1 / POWER)
+            states[rows] = own[(roots[rows] @ self.directions[own].T).argmax(axis=1)]
+        marked = roots.take(self.markers[states] + roots.shape[1] * np.arange(len(roots))[:, None])
+        counts = np.maximum(marked, 1e-6) ** np.float32(1 / POWER)  # a power of zero takes a slow path
         at_most = np.log1p((counts + 0.5) / (FAINT * sizes.clip(min=1e-6))[:, None])
         return CELL_SLOPE * (_share_missing(at_most, self.expected[states], self.background[states]) - CELL_MIDPOINT)
 
