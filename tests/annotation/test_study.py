@@ -52,7 +52,7 @@ def test_a_model_that_fails_its_audit_calls_no_cell_ok(tmp_path):
         noise, np.random.default_rng(1).permutation(reference.obs["cell_type"]), reference.obs["cell_type"]
     )
     Annotator().fit(reference, labels).save(tmp_path / "model.denota")
-    with pytest.warns(DenotaWarning, match="failed its own audit"):
+    with pytest.warns(DenotaWarning, match="types apart in held-out cells"):
         assert "ok" not in set(denota.load(tmp_path / "model.denota").predict(simulate(seed=1))["status"])
 
 

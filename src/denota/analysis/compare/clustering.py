@@ -160,13 +160,18 @@ class Spaces:
 
     def describe(self, settings: ClusteringSettings) -> str:
         own = self.components["original"]
-        after = "reduced in the same way, over the same genes" if self.embedding is None else "taken as their embedding"
+        after = (
+            "reduced in the same way, over the same genes"
+            if self.embedding is None
+            else "represented by the denoiser's embedding"
+        )
         return (
-            f"The observed counts were scaled to {own.depth:,.0f} a cell and logged, and the {len(own.genes):,} most "
-            f"variable genes reduced, unstandardised, to {len(own.variance)} principal components. The denoised cells "
-            f"were {after}. Each graph of {settings.neighbours} shared nearest neighbours was clustered by the Leiden "
-            f"algorithm at resolution {settings.resolution:g}. For an equal number of clusters, those at twice that "
-            "resolution were joined by average linkage of their centres."
+            f"The observed counts were normalised to {own.depth:,.0f} per cell and log-transformed, and the "
+            f"{len(own.genes):,} most variable genes were reduced, unscaled, to {len(own.variance)} principal "
+            f"components. The denoised cells were {after}. Each graph of {settings.neighbours} shared nearest "
+            f"neighbours was clustered by the Leiden algorithm (Traag et al. 2019) at resolution "
+            f"{settings.resolution:g}. For an equal number of clusters, those at twice that resolution were merged by "
+            "average linkage of their centres."
         )
 
 

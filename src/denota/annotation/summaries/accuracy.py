@@ -14,7 +14,7 @@ FINER = "For better ones, train on a reference or on marker lists, or fetch a pu
 def judge_fit(cells: pd.DataFrame, *, trusted: bool, first_look: bool) -> tuple[bool | None, str]:
     """Whether the reference fits the query as a whole, and a sentence that says so."""
     if not trusted:
-        return False, "This model failed its own audit: it cannot tell its reference's types apart, so no cell is ok."
+        return False, "This model cannot tell its reference's types apart in held-out cells, so no cell is ok."
     counts = cells["status"].value_counts()
     judged = len(cells) - counts["low_counts"]
     if not judged:
@@ -22,13 +22,14 @@ def judge_fit(cells: pd.DataFrame, *, trusted: bool, first_look: bool) -> tuple[
     unlike = (counts["novel"] + counts["atypical"]) / judged
     new = (cells["status"] == "novel") | ((cells["status"] == "atypical") & (cells["novelty"] > 0.5))
     misfit = new.sum() / judged > MOST_NEW
+    share = f"{1 - counts['novel'] / judged:.0%} of the cells are of its types"
     if first_look and misfit:
         return (
             False,
             f"The built-in model does not fit the query: {unlike:.0%} of the cells are unlike its types. {FINER}",
         )
     if first_look:
-        return True, f"These labels are a first look from the built-in model. {FINER}"
+        return True, f"The built-in model fits the query: {share}. Its labels are a first look. {FINER}"
     if cells["novelty"].isna().all():
         return None, ""
     if misfit:
@@ -36,7 +37,7 @@ def judge_fit(cells: pd.DataFrame, *, trusted: bool, first_look: bool) -> tuple[
             f"This reference does not fit the query: {unlike:.0%} of the cells are unlike its types. Do not use these "
             "labels. Choose a reference of the same tissue and species."
         )
-    return True, f"The reference fits the query: {1 - counts['novel'] / judged:.0%} of the cells are of its types."
+    return True, f"The reference fits the query: {share}."
 
 
 def status_warnings(cells: pd.DataFrame) -> list[str]:

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from denota.annotation.prediction import UNKNOWN, UNNAMED
+from denota.annotation.prediction import UNKNOWN
 from denota.errors import listing
 
-FEWEST_IN_GROUP = 30
+FEWEST_IN_GROUP, MOST_NAMED = 30, 5
 LEAST_GAP, STANDARD_ERRORS = 0.15, 4
 """By which a group's share of cells in doubt must exceed the best group's. Of many groups, two differ by chance."""
 
@@ -41,7 +41,7 @@ def _crosstab(first: pd.Categorical, second: pd.Categorical) -> np.ndarray:
 
 
 def composition(cells: pd.DataFrame, groups: pd.Categorical, levels: list[str]) -> tuple[pd.DataFrame, list[str]]:
-    """The labels of each group at each level, and a warning for each that is annotated much worse than the best."""
+    """The labels of each group at each level, and warnings of groups whose labels are less complete than others'."""
     table = _shares(groups, cells["label"], cells["confidence"])
     if levels:
         coarser = {level: _shares(groups, cells[f"label_{level}"], cells[f"confidence_{level}"]) for level in levels}
@@ -50,20 +50,35 @@ def composition(cells: pd.DataFrame, groups: pd.Categorical, levels: list[str]) 
 
 
 def _worse_groups(groups: pd.Categorical, status: pd.Series) -> list[str]:
-    """Atypical cells and doublets keep their labels, so only the other statuses can distort a composition."""
-    in_doubt = pd.Series(status.isin(["ambiguous", *UNNAMED]).to_numpy()).groupby(groups, observed=True)
-    sizes = in_doubt.size()
-    doubt = in_doubt.mean()[sizes >= FEWEST_IN_GROUP]
-    if doubt.empty:
-        return []
-    best = doubt.idxmin()
-    by_chance = np.sqrt(doubt.mean() * (1 - doubt.mean()) * (1 / sizes[doubt.index] + 1 / sizes[best]))
-    worse = doubt[doubt - doubt[best] > np.maximum(LEAST_GAP, STANDARD_ERRORS * by_chance)]
-    return [
-        f"Group {name!r} is annotated much worse: {share:.0%} of its cells are ambiguous or unknown, against "
-        f"{doubt[best]:.0%} of {best!r}. Differences in composition may come from that."
-        for name, share in worse[worse > 1.5 * doubt[best]].nlargest(5).items()
-    ]
+    """Atypical cells and doublets keep a type, so only the other statuses can distort a composition."""
+    shallow = (status == "low_counts").to_numpy()
+    in_doubt = status.isin(["ambiguous", "novel"]).to_numpy()
+    lines = []
+    if found := _far_above_the_best(groups, shallow):
+        lines.append(f"Far more cells have too few counts to annotate in {found}. Check for a failed or shallow run.")
+    if found := _far_above_the_best(groups[~shallow], in_doubt[~shallow]):
+        lines.append(
+            f"Far more cells are ambiguous or novel in {found}. A treatment or a lower depth can do that, and "
+            "differences in composition may come from it."
+        )
+    return lines
+
+
+def _far_above_the_best(groups: pd.Categorical, flagged: np.ndarray) -> str:
+    """The groups with a much larger share of `flagged` cells than the best has, in words. Empty if there are none."""
+    by_group = pd.Series(flagged).groupby(groups, observed=True)
+    sizes = by_group.size()
+    shares = by_group.mean()[sizes >= FEWEST_IN_GROUP]
+    if shares.empty:
+        return ""
+    best = shares.idxmin()
+    by_chance = np.sqrt(shares.mean() * (1 - shares.mean()) * (1 / sizes[shares.index] + 1 / sizes[best]))
+    is_far = (shares - shares[best] > np.maximum(LEAST_GAP, STANDARD_ERRORS * by_chance)) & (
+        shares > 1.5 * shares[best]
+    )
+    named = [f"{str(name)!r} ({share:.0%})" for name, share in shares[is_far].nlargest(MOST_NAMED).items()]
+    more = f" and {is_far.sum() - len(named):,} more" if is_far.sum() > len(named) else ""
+    return f"{', '.join(named)}{more} than in {str(best)!r} ({shares[best]:.0%})" if named else ""
 
 
 def _shares(groups: pd.Categorical, labels: pd.Series, confidence: pd.Series) -> pd.DataFrame:

@@ -159,7 +159,7 @@ def test_votes_name_the_types_that_they_remove_and_groups_the_worst_sample(model
     winners = set(result.clusters["label"])
     removal = next(line for line in result.warnings if "vote" in line)
     assert all((name in removal) != (name in winners) for name in model.types_)
-    assert any(line.startswith("Group 'poor' is annotated much worse") for line in result.warnings)
+    assert any(line.startswith("Far more cells") and " in 'poor' (" in line for line in result.warnings)
     assert_allclose(result.composition.groupby("group", observed=True)["fraction"].sum(), 1)
 
 

@@ -33,10 +33,11 @@ METHOD = Method(
     Settings,
     _fit,
     prepare_scorer,
-    "Counts of the genes that best tell each pair of types apart are raised to the power 0.35, each cell is scaled to "
-    "a fixed length, and four denoising autoencoders classify it. Unless cells are annotated one by one, a mixture "
-    "model with gene factors for each sample then adapts those calls to the query. Cells whose probability of a new "
-    f"type is above {ATYPICAL} are atypical, and above {NOVEL} unknown.",
+    "Counts of the genes that best separate each pair of types are raised to the power 0.35, L2-normalised in each "
+    "cell, and classified by four denoising autoencoders. Except in per-cell scoring, a mixture model with each "
+    "sample's gene-wise batch effects then adapts these calls to the query. A cell is novel (Unknown) if its "
+    f"probability of being a new type is above {NOVEL}. It is atypical if that is above {ATYPICAL}, or if it and its "
+    "neighbours express genes that are silent in the reference's cells of its type.",
     Abilities(streams=True, adapts=True, embeds=True, calibrates=True, side_by_side=True),
     markers=lambda arrays: Markers(arrays["drivers"], arrays["type_means"], arrays["type_detected"]),
     upgrade=upgrade,
