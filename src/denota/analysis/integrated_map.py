@@ -27,6 +27,8 @@ MODEL_WEIGHT = 0.7
 """The spread of the model's embedding, against that of the components: it has a third of the variance."""
 FEWEST_TO_ALIGN = 100
 """A sample with fewer of the landmarks has too few to pair, and is moved as a whole to where its types lie."""
+SMALL_MAP = 5000
+"""The samples of a map of so many cells mix as well when they are paired with half the cells, in half the time."""
 
 
 def landmarks(annotation: Annotation, limit: int, seed: int) -> np.ndarray:
@@ -95,7 +97,9 @@ class _Alignment:
         batches = pd.factorize(np.where(is_small, -1, np.arange(n_samples)))[0]
         if not batches.any():
             return cls(offsets, batches, None)
-        return cls(offsets, batches, Atlas.of(points - offsets[samples], batches[samples], batches.max() + 1, seed)[0])
+        thinning = 2 if len(points) <= SMALL_MAP else 1
+        atlas, _ = Atlas.of(points - offsets[samples], batches[samples], batches.max() + 1, seed, thinning=thinning)
+        return cls(offsets, batches, atlas)
 
     def __call__(self, points: np.ndarray, samples: np.ndarray) -> np.ndarray:
         points = points - self.offsets[samples]

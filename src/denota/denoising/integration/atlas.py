@@ -22,10 +22,13 @@ class Atlas:
     """(dimensions, dimensions). It shortens the directions that mostly held batch effects."""
 
     @classmethod
-    def of(cls, points: np.ndarray, batches: np.ndarray, n_batches: int, seed: int) -> tuple[Self, list[int]]:
+    def of(
+        cls, points: np.ndarray, batches: np.ndarray, n_batches: int, seed: int, *, thinning: int = 1
+    ) -> tuple[Self, list[int]]:
         """The atlas of the training cells' embedding, and the samples that could not be aligned.
 
         The samples join one by one, largest first, so a type that the first lacks is there for the later ones.
+        `thinning` divides the most cells on each side of an alignment.
         """
         rng, shifts = np.random.default_rng(seed), [Shift.none(points.shape[1])] * n_batches
         first, *others = np.argsort(-np.bincount(batches, minlength=n_batches), kind="stable").tolist()
@@ -33,7 +36,8 @@ class Atlas:
 
         def move(batch: int, onto: np.ndarray) -> bool:
             own = batches == batch
-            shift = align(_some(points[own], SAMPLE_CELLS, rng), _some(moved[onto], REFERENCE_CELLS, rng), seed)
+            some = _some(points[own], SAMPLE_CELLS // thinning, rng)
+            shift = align(some, _some(moved[onto], REFERENCE_CELLS // thinning, rng), seed)
             if shift is not None:
                 shifts[batch], moved[own] = shift, shift(points[own])
             return shift is not None
