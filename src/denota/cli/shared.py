@@ -11,7 +11,9 @@ from denota.options import ReadOptions
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Reading = Annotated[ReadOptions | None, Parameter(name="*", group="Reading (detected from the file unless given)")]
 Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
-Device = Annotated[str, Parameter(help="auto (CUDA where there is one), cpu, cuda, cuda:N or mps.")]
+Device = Annotated[
+    str, Parameter(help="For methods that use PyTorch: auto (CUDA where there is one), cpu, cuda, cuda:N or mps.")
+]
 Scheduler = Annotated[str | None, Parameter(help="The address of a dask scheduler whose workers share the work.")]
 Sheet = Annotated[Path | None, Parameter(help="A table with a row for each sample. Its columns become cell metadata.")]
 Force = Annotated[bool, Parameter(help="Replace the output of an earlier run.")]
