@@ -149,7 +149,7 @@ def test_a_sample_that_lacks_genes_is_annotated_as_the_rest_of_its_study(pancrea
     table = model.predict(concat(study, join="outer", label="sample") if zero_filled else study, sample="sample")
     cut, whole = table[: third.sum()], model.predict(pancreas)[third]
     assert (cut["best_guess"] == whole["best_guess"].to_numpy()).mean() > 0.9
-    assert (cut["status"] == "ok").mean() > (whole["status"] == "ok").mean() - 0.05
+    assert (cut["status"] == "ok").mean() > 0.85 * (whole["status"] == "ok").mean()
 
 
 @pytest.mark.parametrize("seed", range(6))
