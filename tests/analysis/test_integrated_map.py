@@ -40,3 +40,14 @@ def test_identical_cells_get_finite_places(cells, monkeypatch):
     result = annotated(data, np.arange(cells) % 2)
     result.embedding[:] = 1
     assert np.isfinite(integrated_map.map_every_cell(result, open_cells(data), 0)).all()
+
+
+@pytest.mark.parametrize("cells", [1, 120])
+def test_the_empty_droplets_of_a_raw_matrix_do_not_move_its_cells(cells):
+    data, samples = simulate(300), np.arange(300) // 150  # the second sample is all droplets
+    raw = annotated(data, samples)
+    raw.cells["status"] = np.where(np.arange(300) < cells, "ok", "low_counts")
+    places = integrated_map.map_every_cell(raw, open_cells(data), 0)
+    assert np.isfinite(places).all()
+    data.X = data.X[np.r_[:cells, [299] * (300 - cells)]]
+    assert np.allclose(integrated_map.map_every_cell(raw, open_cells(data), 0)[:cells], places[:cells])

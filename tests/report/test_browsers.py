@@ -95,6 +95,17 @@ def test_a_phone_breaks_no_word_of_a_status_and_says_where_to_scroll(page):
     page.wait(lambda: "Scroll for the rest" in page.one(".part", "Composition").text)
 
 
+def test_a_narrow_table_breaks_no_gene_name_and_leaves_room_for_a_long_type(browser, write, tmp_path):
+    rows = pd.DataFrame({"gene": ["TMEM123"], "type": "naive thymus-derived CD4-positive, alpha-beta T cell"})
+    rows = rows.assign(**{f"column_{number}": 0.5 for number in range(10)})
+    page = browser.open(write(Page("Title", ["Verdict."], [Table("Rows", "", rows)], ""), tmp_path))
+    lines = "const text = new Range(); text.selectNodeContents(arguments[0]); return text.getClientRects().length"
+    page.resize(390, 800)
+    assert page.run(lines, page.one("td.long")) <= 3
+    page.run(AS_IN_PRINT)
+    assert page.run(lines, page.one("td")) == 1
+
+
 def test_many_types_are_numbered_as_on_the_map_and_print_from_the_first_page(browser, results, write, tmp_path):
     many = results.make_annotation([f"type {number}" for number in range(59)], 590)
     cells, layout = annotation.mapped_cells(many, "pca")

@@ -13,6 +13,7 @@ from simulated import simulate
 
 import denota
 from denota.annotation.prediction import SURE
+from denota.io.reading import open_cells
 from denota.qc.doublets import CALL
 from denota.report import annotation, comparison, contrast, denoising, evaluation
 from denota.report.annotation import text
@@ -112,6 +113,22 @@ def test_a_type_has_one_colour_and_number_at_every_level():
     assert types.colours[broader] == level.colours[broader]
     assert types.prefixes[broader] == level.prefixes[broader] != ""
     assert f"broader label, such as {broader!r}" in types.caption
+
+
+def test_the_empty_droplets_of_a_raw_matrix_swamp_neither_the_shares_nor_the_map(results):
+    raw = results.make_annotation(["A", "B"], 600)
+    raw.cells.loc[raw.cells.index[:500], ["label", "status"]] = ["Unknown", "low_counts"]
+    page = annotation.page(raw, "denota", 0, open_cells(simulate(600)))
+    types, drawn = page.overview
+    assert "leaves out 500 barcodes" in page.verdict[1]
+    assert types.rows.set_index("type")["share"]["A"] == 0.5
+    assert list(drawn.table["barcode"]) == list(raw.cells.index[500:])
+
+
+def test_a_legend_has_short_names_beside_longer_ones():
+    cells = pd.DataFrame({"label": ["NK", "monocyte"], "layout_1": [0.0, 1], "layout_2": 0.0})
+    legend = Plot("", "", "", cells, CellMap(cells, [Panel("", "label")], "UMAP")).draw(Figure()).legends[0]
+    assert {name.get_text() for name in legend.get_texts()} == {"NK", "monocyte"}
 
 
 def test_no_table_gives_unknown_cells_a_confidence(reports):

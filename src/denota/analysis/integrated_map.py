@@ -4,7 +4,7 @@ The model's embedding sees only the reference's genes, so a finer state can be i
 components show such states, and its batch effects too. The map is of both, after the samples are aligned.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -132,9 +132,16 @@ class IntegratedSpace:
         return self.alignment(self.features(np.asarray(rows), counts), self.samples[rows.start : rows.stop])
 
 
+def without_droplets(annotation: Annotation) -> np.ndarray:
+    """The positions of the cells worth showing. In a raw matrix, those with too few counts would swamp the rest."""
+    is_judged = (annotation.cells["status"] != "low_counts").to_numpy()
+    return np.flatnonzero(is_judged) if 0 < is_judged.mean() < 0.5 else np.arange(len(is_judged))
+
+
 def map_every_cell(annotation: Annotation, query: Cells, seed: int) -> np.ndarray:
     """A UMAP (cells, 2) of any number of cells. The landmarks are laid out, and the rest placed among them."""
-    rows = landmarks(annotation, MOST_LANDMARKS, seed)
+    kept = without_droplets(annotation)
+    rows = kept[landmarks(replace(annotation, cells=annotation.cells.iloc[kept]), MOST_LANDMARKS, seed)]
     space = IntegratedSpace.fit(annotation, query, rows, seed)
     laid_out = lay_out(space.points, "umap", seed)[1].astype(np.float32)
     if len(rows) == query.n_cells:

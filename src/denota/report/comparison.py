@@ -28,6 +28,7 @@ FLAG_MEANS = " † Held-out molecules do not support this gene's denoised values
 TITLES = dict(
     zip(CLUSTERINGS, ["Original", "Denoised", "Original, equal number", "Denoised, equal number"], strict=True)
 )
+VALUES = {"original": "Observed counts", "denoised": "Denoised values"}
 
 
 def places(comparison: Comparison, layout: str, seed: int) -> pd.DataFrame:
@@ -229,7 +230,7 @@ def markers(comparison: Comparison, grouping: str | None = None, group: str | No
     chosen = table[table["gene"].isin(genes) & table["group"].isin(groups)]
     chosen = chosen.iloc[np.argsort(genes.get_indexer(chosen["gene"]), kind="stable")]
     highest = chosen.groupby("gene")[list(MATRICES)].transform("max").max(axis=1)
-    dots = pd.concat([chosen.assign(panel=TITLES[side], level=chosen[side] / highest) for side in MATRICES])
+    dots = pd.concat([chosen.assign(panel=VALUES[side], level=chosen[side] / highest) for side in MATRICES])
     dots["gene"] = dots["gene"].map(dict(zip(leading["gene"], _flagged(leading), strict=True)))
     caption = "Colour is mean expression as a share of the gene's highest. Dot sizes are from the observed counts."
     caption += _on_flags(*dots["gene"].unique())

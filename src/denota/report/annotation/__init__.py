@@ -1,7 +1,11 @@
 """The page of `annotate`."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
+from denota.analysis.integrated_map import without_droplets
 from denota.annotation.annotator import Annotator
 from denota.annotation.results import Annotation
 from denota.cells.cells import Cells
@@ -19,6 +23,9 @@ def page(
     annotation: Annotation, method: str, seed: int, query: Cells | None = None, model: Annotator | None = None
 ) -> Page:
     """With the `query`'s counts, the map can be coloured by genes, among them the markers of the `model`."""
+    kept = without_droplets(annotation)
+    if droplets := len(annotation.cells) - len(kept):
+        annotation, query = _at(annotation, kept), None if query is None else query.subset(kept)
     with own_threads():
         cells, layout = mapped_cells(annotation, seed=seed, query=query)
     genes = None if query is None else maps.gene_levels(query, cells, _markers(annotation, model))
@@ -43,12 +50,22 @@ def page(
         parts.append(Table("Clusters", caption, annotation.clusters, ["agreement"]))
     return Page(
         "Cell types",
-        text.verdict(annotation),
+        text.verdict(annotation, droplets),
         parts,
         text.methods(annotation, method, model),
         annotation.warnings,
         overview=[figures.type_table(annotation, explorer.prefixes("label")), maps.main_map(annotation, explorer)],
         is_alarming=annotation.fits is False,
+    )
+
+
+def _at(annotation: Annotation, rows: np.ndarray) -> Annotation:
+    return replace(
+        annotation,
+        cells=annotation.cells.iloc[rows],
+        probabilities=None if annotation.probabilities is None else annotation.probabilities.iloc[rows],
+        embedding=None if annotation.embedding is None else annotation.embedding[rows],
+        layout=None if annotation.layout is None else annotation.layout[rows],
     )
 
 

@@ -16,8 +16,8 @@ METHOD_NAMES = {
 }
 
 
-def verdict(annotation: Annotation) -> list[str]:
-    """Whether the reference fits, any advice, and the cells of each status."""
+def verdict(annotation: Annotation, droplets: int = 0) -> list[str]:
+    """Whether the reference fits, any advice, and the cells of each status. `droplets` have been left out."""
     cells, statuses = annotation.cells, annotation.cells["status"].value_counts()
     finding, stop, advice = (annotation.verdict or NO_VERDICT).partition(". ")
     trusted = int(statuses.get("ok", 0))
@@ -26,9 +26,10 @@ def verdict(annotation: Annotation) -> list[str]:
         doubts["novel"] += f" ({counted(len(annotation.novel_groups), 'group')})"
     others = f" The rest: {', '.join(doubts.values())}." if doubts else ""
     found = cells.loc[cells["status"].isin(["ok", "ambiguous", "atypical"]), "best_guess"].nunique()
+    left_out = f"This page leaves out {counted(droplets, 'barcode')} with too few counts." if droplets else ""
     return [
         finding + stop.strip(),
-        *filter(None, [advice]),
+        *filter(None, [advice, left_out]),
         f"{trusted:,} of {counted(len(cells), 'cell')} ({trusted / len(cells):.1%}) are ok.{others}",
         f"Found {found} of the reference's {counted(len(model_types(annotation)), 'type')}.",
     ]

@@ -177,7 +177,8 @@ def _legends(colourings: Sequence[Colouring]) -> list[tuple[str, list[Key]]]:
     """A title and keys for each legend. Panels that agree on their keys share one."""
     legends: list[tuple[str, list[Key]]] = []
     for colouring in colourings:
-        keys = [key for key in colouring.keys if key.mark != key.name or len(key.name) > 3]
+        are_numbers = all(key.mark == key.name and len(key.name) <= 3 for key in colouring.keys)
+        keys = [] if are_numbers else colouring.keys
         if legends and keys and colouring.panel.palette and set(keys) & set(legends[-1][1]):
             title, earlier = legends.pop()
             legends.append((f"{title}, {colouring.panel.title.lower()}", list(dict.fromkeys([*earlier, *keys]))))

@@ -17,6 +17,8 @@ from denota.io.output.tables import write_table
 from denota.report.style import GREY, in_order
 
 SHOWN_ROWS = 80
+UNBROKEN = 16
+"""Text of so many letters, such as a gene's name, is never broken over lines."""
 CARRIED_ROWS = 30_000
 """A page carries this many rows of a table, which keeps it small enough to send."""
 
@@ -53,10 +55,11 @@ class Table:
         if self.locates is not None:
             name = texts[0]
             fields[0] = legend_button(self.locates, name, self.prefixes.get(name, ""), self.colours.get(name, GREY))
-        cells = (
-            f'<td class="number">{text}' if right else f"<td>{text}"
-            for text, right in zip(fields, numeric, strict=True)
+        openings = (
+            '<td class="number">' if right else '<td class="long">' if len(text) > UNBROKEN else "<td>"
+            for text, right in zip(texts, numeric, strict=True)
         )
+        cells = (f"{opening}{content}" for opening, content in zip(openings, fields, strict=True))
         return Markup(f"<tr>{''.join(cells)}</tr>")
 
 
