@@ -7,7 +7,7 @@ from scipy.sparse import csr_matrix
 
 from denota.annotation.methods.default.arrays import unit_sum
 from denota.annotation.methods.default.calibration import Calibration
-from denota.annotation.methods.default.held_out import CrossValidation
+from denota.annotation.methods.default.held_out import CrossValidation, at_each_depth
 from denota.annotation.methods.default.networks.ensemble import Ensemble
 from denota.annotation.sampling import FEWEST_TO_HOLD_OUT
 from denota.model.file import Arrays
@@ -35,7 +35,8 @@ def upgrade(arrays: Arrays) -> Arrays:
     )
     counts = csr_matrix((values, genes, starts), shape=(len(truth), arrays["type_means"].shape[1]))
     validation = CrossValidation(Ensemble.load(arrays), likelihoods=[])
-    return kept | validation.summarise(counts, folds, truth, Calibration(), np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    return kept | validation.summarise(at_each_depth(counts, rng), folds, truth, Calibration(), rng)
 
 
 def _without_tiny_types_cells(arrays: Arrays) -> Arrays:

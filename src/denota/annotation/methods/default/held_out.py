@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.annotation.contract import Replay
-from denota.annotation.methods.default.calibration import Calibration, thin_to
+from denota.annotation.methods.default.calibration import AVERAGING, Calibration, choose_profile_weight, thin_to
 from denota.annotation.methods.default.classifier import ProfileLikelihood
 from denota.annotation.methods.default.networks.ensemble import Ensemble
 from denota.annotation.methods.default.networks.power_transform import roots_of
@@ -16,6 +16,14 @@ from denota.threads import side_by_side
 
 DEPTHS = np.array([20, 50, 200, 800])
 """Held-out cells are called at these depths over the model's genes, and at their own."""
+
+
+def at_each_depth(counts: csr_matrix, rng: np.random.Generator) -> list[csr_matrix]:
+    """The cells at each of `DEPTHS`, and last as they are."""
+    versions = [counts]
+    for depth in DEPTHS[::-1]:  # each from the last, which has fewer molecules to draw from
+        versions.insert(0, thin_to(versions[0], depth, rng))
+    return versions
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +42,21 @@ class CrossValidation:
             profiles[folds == fold] = likelihood(roots[folds == fold])
         return networks, profiles
 
+    def logits(self, counts: csr_matrix, folds: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, Calibration]:
+        """Of both parts together, and a calibration that holds only the weight between them."""
+        networks, profiles = self.parts(counts, folds)
+        start = Calibration(profile_weight=choose_profile_weight(networks, profiles, truth), averaging=AVERAGING)
+        return networks + start.profile_weight * profiles, start
+
     def summarise(
-        self, counts: csr_matrix, folds: np.ndarray, truth: np.ndarray, start: Calibration, rng: np.random.Generator
+        self,
+        versions: list[csr_matrix],
+        folds: np.ndarray,
+        truth: np.ndarray,
+        start: Calibration,
+        rng: np.random.Generator,
     ) -> Arrays:
-        """The calibration, and each cell's type beside its call at each depth. None of its counts is kept."""
-        versions = [counts]
-        for depth in DEPTHS[::-1]:  # each from the last, which has fewer molecules to draw from
-            versions.insert(0, thin_to(versions[0], depth, rng))
+        """The calibration, and each cell's type beside its calls `at_each_depth`. None of its counts is kept."""
         parts = side_by_side(lambda version: self.parts(version, folds), versions)
         logits = np.stack([networks + start.profile_weight * profiles for networks, profiles in parts])
         depths = np.stack([cell_totals(version) for version in versions])

@@ -7,14 +7,19 @@ from scipy.sparse import csr_matrix
 
 from denota.annotation.contract import Fitted, HeldOut, Reference
 from denota.annotation.methods.default.arrays import softmax
-from denota.annotation.methods.default.calibration import AVERAGING, Calibration, choose_profile_weight
+from denota.annotation.methods.default.calibration import Calibration
 from denota.annotation.methods.default.classifier import ProfileLikelihood
 from denota.annotation.methods.default.gene_ranking import rank_genes
-from denota.annotation.methods.default.held_out import CrossValidation
+from denota.annotation.methods.default.held_out import CrossValidation, at_each_depth
 from denota.annotation.methods.default.networks.ensemble import Ensemble
 from denota.annotation.methods.default.networks.missing_genes import fit_factors
 from denota.annotation.methods.default.networks.power_transform import roots_of
-from denota.annotation.methods.default.networks.training import MEMBERS, describe_networks, train_networks
+from denota.annotation.methods.default.networks.training import (
+    MEMBERS,
+    describe_networks,
+    store_networks,
+    train_networks,
+)
 from denota.annotation.methods.default.profiles import divide_into_states, shrunken_profiles, simulate_stand_ins
 from denota.annotation.methods.default.query.silent_genes import find_silent_genes
 from denota.annotation.sampling import FEWEST_TO_HOLD_OUT, assign_folds, draw_weights, stratified
@@ -57,27 +62,34 @@ def fit_model(
     prior = np.sqrt(np.maximum(sizes, np.bincount(codes)))
     prior /= prior.sum()
     weights = [draw_weights(codes, batches, prior, folds != number) for number in range(len(MEMBERS))]
-    networks = train_networks(counts, codes, weights, steps, runtime)
-
     divided = stratified(codes, max(STATE_CELLS, CELLS_PER_TYPE * types), rng)
     shown = stratified(codes, max(FACTOR_CELLS, CELLS_PER_TYPE * types // 2), rng)
-    roots, others = roots_of(counts[shown]), [folds != number for number in range(len(MEMBERS))]
-    with pool() as threads:
-        parts = [
-            threads.submit(_summarise, counts, codes, divided),
-            threads.submit(fit_factors, roots),
-            threads.submit(describe_networks, networks, roots, codes[shown]),
-        ]
-        profiles = threads.map(lambda seen: shrunken_profiles(counts[seen], codes[seen])[0], others)
-    arrays: Arrays = {"prior": prior.astype(np.float32), "type_cells": sizes, **silent}
-    for part in parts:
-        arrays |= part.result()
-
     held = np.flatnonzero(folds >= 0)
-    likelihoods = [ProfileLikelihood.of(profile, float(arrays["depth"])) for profile in profiles]
-    validation = CrossValidation(Ensemble.load(arrays), likelihoods)
-    calibrated, probabilities = _calibrate(validation, counts[held], folds[held], codes[held], held_out_cells, rng)
-    return Fitted(chosen, arrays | calibrated, HeldOut(rows[held], probabilities))
+    replayed = held[stratified(codes[held], held_out_cells, rng)]
+    roots = roots_of(counts[shown])
+
+    def without_networks() -> tuple[Arrays, list[ProfileLikelihood], list[csr_matrix]]:
+        arrays = _summarise(counts, codes, divided) | fit_factors(roots)
+        others = (folds != number for number in range(len(MEMBERS)))
+        profiles = (shrunken_profiles(counts[seen], codes[seen])[0] for seen in others)
+        likelihoods = [ProfileLikelihood.of(profile, float(arrays["depth"])) for profile in profiles]
+        return arrays, likelihoods, at_each_depth(counts[replayed], rng)
+
+    with pool() as threads:
+        meanwhile = threads.submit(without_networks)
+        networks = train_networks(counts, codes, weights, steps, runtime)
+        arrays, likelihoods, thinned = meanwhile.result()
+        arrays |= {"prior": prior.astype(np.float32), "type_cells": sizes} | silent | store_networks(networks)
+        validation = CrossValidation(Ensemble.load(arrays), likelihoods)
+        described = threads.submit(describe_networks, networks, validation.ensemble, roots, codes[shown])
+        logits, start = validation.logits(counts[held], folds[held], codes[held])
+        depths = cell_totals(counts)[held]
+        if len(replayed):
+            arrays |= validation.summarise(thinned, folds[replayed], codes[replayed], start, rng)
+        else:
+            arrays["calibration"] = np.array(astuple(start.fit(logits, depths, codes[held])))
+    probabilities = softmax(Calibration(*arrays["calibration"].tolist())(logits, depths))
+    return Fitted(chosen, arrays | described.result(), HeldOut(rows[held], probabilities))
 
 
 def _read(
@@ -112,23 +124,3 @@ def _summarise(counts: csr_matrix, codes: np.ndarray, divided: np.ndarray) -> Ar
         "states.means": group_means(scaled(counts[divided]), states, states.max() + 1),
         "states.types": codes[divided][np.unique(states, return_index=True)[1]],
     }
-
-
-def _calibrate(
-    validation: CrossValidation,
-    counts: csr_matrix,
-    folds: np.ndarray,
-    truth: np.ndarray,
-    limit: int,
-    rng: np.random.Generator,
-) -> tuple[Arrays, np.ndarray]:
-    """The arrays that held-out cells give, and those cells' probabilities for the audit."""
-    networks, profiles = validation.parts(counts, folds)
-    start = Calibration(profile_weight=choose_profile_weight(networks, profiles, truth), averaging=AVERAGING)
-    logits, depths = networks + start.profile_weight * profiles, cell_totals(counts)
-    kept = stratified(truth, limit, rng)
-    if len(kept):
-        arrays = validation.summarise(counts[kept], folds[kept], truth[kept], start, rng)
-    else:
-        arrays = {"calibration": np.array(astuple(start.fit(logits, depths, truth)))}
-    return arrays, softmax(Calibration(*arrays["calibration"].tolist())(logits, depths))

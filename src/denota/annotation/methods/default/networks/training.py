@@ -53,18 +53,23 @@ def _steps(cells: int, types: int) -> int:
     return int(np.clip(STEPS_PER_ROOT_CELL * useful**0.5 + STEPS_PER_TYPE * types, *STEPS))
 
 
-def describe_networks(networks: list[ClassifyingAutoencoder], roots: np.ndarray, codes: np.ndarray) -> Arrays:
-    """Their weights, with the genes that drive each type and the axes of the embedding, from some cells' roots."""
-    arrays: Arrays = {}
-    pushes = np.zeros_like(roots)
-    for number, network in enumerate(networks):
-        arrays |= {f"member.{number}.{name}": array for name, array in vars(network).items()}
-        genes = len(network.centre)
-        pushes[:, :genes] += network.pushes(roots[:, :genes], codes) / len(networks)
-    embedded = Ensemble.load(arrays).run(roots)[1]
-    centre = embedded.mean(axis=0)
-    return arrays | {
-        "drivers": group_means(pushes, codes, codes.max() + 1),
-        "embedding.centre": centre,
-        "embedding.axes": principal_axes(embedded - centre, EMBEDDING_WIDTH),
+def store_networks(networks: list[ClassifyingAutoencoder]) -> Arrays:
+    return {
+        f"member.{number}.{name}": array
+        for number, network in enumerate(networks)
+        for name, array in vars(network).items()
     }
+
+
+def describe_networks(
+    networks: list[ClassifyingAutoencoder], ensemble: Ensemble, roots: np.ndarray, codes: np.ndarray
+) -> Arrays:
+    """The genes that drive each type and the axes of the embedding, from some cells' roots."""
+    drivers = np.zeros((codes.max() + 1, roots.shape[1]), np.float32)
+    for network in networks:
+        genes = len(network.centre)
+        drivers[:, :genes] += group_means(network.pushes(roots[:, :genes], codes), codes, len(drivers)) / len(networks)
+    embedded = ensemble.run(roots)[1]
+    centre = embedded.mean(axis=0)
+    axes = principal_axes(embedded - centre, EMBEDDING_WIDTH)
+    return {"drivers": drivers, "embedding.centre": centre, "embedding.axes": axes}
