@@ -1,7 +1,5 @@
 """The pages' interactions, in each installed browser."""
 
-import shutil
-from base64 import b64decode
 from collections import Counter
 from io import BytesIO
 
@@ -10,7 +8,6 @@ import pandas as pd
 import pytest
 from pypdf import PdfReader
 from selenium.webdriver import Keys
-from selenium.webdriver.common.print_page_options import PrintOptions
 
 from denota.report import annotation
 from denota.report.page import Page, Table
@@ -35,17 +32,15 @@ AS_IN_PRINT = """
 
 @pytest.fixture(scope="module", params=browsers.PROGRAMS)
 def browser(request, tmp_path_factory):
-    started = browsers.start(request.param, tmp_path_factory.mktemp("downloads"))
+    started = browsers.start(request.param, tmp_path_factory.mktemp("browser"))
     yield started
     started.driver.quit()
 
 
 @pytest.fixture(autouse=True)
 def no_error_and_no_request(browser):
-    browser.errors.clear()
     yield
-    assert browser.run("return performance.getEntriesByType('resource').map(({ name }) => name)") == []
-    assert browser.errors == []
+    assert browser.faults() == []
 
 
 @pytest.fixture
@@ -116,9 +111,7 @@ def test_many_types_are_numbered_as_on_the_map_and_print_from_the_first_page(bro
     row.click()
     assert row.text == "41 type 40"
     assert shown_marks(page) == {"41"}
-    a4 = PrintOptions()
-    a4.page_width, a4.page_height = 21, 29.7
-    first, second = (sheet.extract_text() for sheet in PdfReader(BytesIO(b64decode(page.driver.print_page(a4)))).pages)
+    first, second = (sheet.extract_text() for sheet in PdfReader(BytesIO(page.print())).pages)
     assert all(text in first for text in ("Verdict.", "found", "Map"))
     assert "Methods" in second
 
@@ -196,9 +189,7 @@ def test_a_cluster_of_a_comparison_has_one_colour_and_its_own_markers(browser, r
 def test_a_page_sent_alone_searches_and_saves_all_rows_of_a_table(browser, write, tmp_path):
     names = [f"row{number}" for number in range(498)] + ["none", "=<b>last"]
     rows = pd.DataFrame({"name": names, "value": [*range(498), None, 499]})
-    path = write(Page("Title", ["Verdict."], [Table("Rows", "", rows)], ""), tmp_path)
-    shutil.rmtree(tmp_path / "report_figures")
-    page = browser.open(path)
+    page = browser.open(write(Page("Title", ["Verdict."], [Table("Rows", "", rows)], ""), tmp_path))
     page.one('[aria-label="Search Rows"]').send_keys("LAST")
     page.wait(lambda: "1 of 500 rows match" in page.one("output").text)
     assert page.one("tbody").text.split() == ["=<b>last", "499"]
@@ -208,12 +199,9 @@ def test_a_page_sent_alone_searches_and_saves_all_rows_of_a_table(browser, write
 def test_a_page_sent_alone_has_each_figure_as_a_table_and_as_a_pdf(browser, write, tmp_path):
     counts = pd.DataFrame({"group": "s1", "label": ['T, "naive"', "<img src=missing.png>"], "cells": [1, 2]})
     plot = annotation.composition(counts.assign(fraction=[1 / 3, 2 / 3]), {})
-    path = write(Page("Title", ["Verdict."], [plot], ""), tmp_path)
-    pdf = (tmp_path / "report_figures" / "composition.pdf").read_bytes()
-    shutil.rmtree(tmp_path / "report_figures")
-    page = browser.open(path)
+    page = browser.open(write(Page("Title", ["Verdict."], [plot], ""), tmp_path))
     page.one("summary").click()
     page.wait(lambda: "s1 <img src=missing.png> 2 0.6667" in page.one("tbody").text)
     page.one("details input").send_keys("naive")
     page.wait(lambda: page.one("tbody").text == 's1 T, "naive" 1 0.3333')
-    assert page.save("composition.pdf") == pdf
+    assert page.save("composition.pdf") == (tmp_path / "report_figures" / "composition.pdf").read_bytes()

@@ -17,6 +17,7 @@ from denota.io.reading import open_cells
 from denota.qc.doublets import CALL
 from denota.report import annotation, comparison, contrast, denoising, evaluation
 from denota.report.annotation import text
+from denota.report.charts.marks import LETTER_WIDTH, LINE_HEIGHT, free_places
 from denota.report.maps import MAP_CELLS, CellMap, Panel
 from denota.report.page import Page
 from denota.report.plot import Plot
@@ -31,6 +32,13 @@ def test_marks_on_one_spot_do_not_cover_each_other():
     boxes = [mark.get_bbox_patch().get_window_extent() for mark in figure.axes[0].texts]
     assert len(boxes) == 21
     assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+def test_the_line_to_a_mark_does_not_run_under_its_neighbour():
+    anchors = np.array([[100.0, 100], [104, 105]])
+    first, second = free_places(["macrophage", "mast"], anchors, [240, 240])
+    half = [len("macrophage") * LETTER_WIDTH / 2, LINE_HEIGHT / 2]
+    assert not (np.abs(np.linspace(anchors[1], second, 20) - first) < half).all(axis=1).any()
 
 
 def test_shortened_names_stay_distinct():

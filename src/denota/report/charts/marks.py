@@ -13,6 +13,8 @@ FONT_POINTS = 6.5
 LETTER_WIDTH, LINE_HEIGHT = 0.72 * FONT_POINTS, 1.5 * FONT_POINTS
 NEAR_STEPS = 120
 """The nearest places, among which nearly every mark finds room."""
+ALONG_A_LEADER = np.array([0.3, 0.5, 0.7])
+"""Where the line from an anchor to its mark is checked for running under another mark."""
 _STEPS = np.array(sorted(product(range(-24, 25), range(-24, 25)), key=lambda step: np.hypot(step[0], step[1] - 0.9)))
 
 
@@ -27,7 +29,9 @@ def free_places(texts: Sequence[str], anchors: np.ndarray, side: Sequence[float]
             if not covers.all():
                 break
         hides = (np.abs(tried[:, None] - anchors) < half + 1).all(axis=2).any(axis=1)
-        centres[number] = tried[np.argmin(2 * covers + hides)]
+        leaders = anchor + ALONG_A_LEADER[:, None, None] * (tried - anchor)
+        crosses = (np.abs(leaders[:, :, None] - centres[:number]) < halves[:number]).all(axis=3).any(axis=(0, 2))
+        centres[number] = tried[np.argmin(4 * covers + 2 * hides + crosses)]
     return centres
 
 
