@@ -182,10 +182,10 @@ class Annotator(Estimator[Method]):
 
         `reading` overrides what denota decides about the table: `scale`, `log_base` and `orientation`.
         """
-        from denota.annotation.sources.profiles.simulation import LABELS, simulated_reference
+        from denota.annotation.sources.profiles.simulation import LABELS, STATES, simulated_reference
 
         cells, provenance = simulated_reference(profiles, self.runtime.seed, ReadOptions(**reading))
-        self.fit(cells, LABELS, type_map=type_map, query=query)
+        self.fit(cells, LABELS, batch=STATES, type_map=type_map, query=query)
         self.provenance_ |= provenance
         if self.audit_ is not None:
             self.audit_.suspects = self.audit_.suspects[:0]

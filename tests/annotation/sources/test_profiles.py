@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from denota import DenotaError
+from denota import Annotator, DenotaError
 from denota.annotation.sources.profiles.reading import read_profiles
 from denota.annotation.sources.profiles.simulation import LABELS, simulated_reference
 
@@ -71,3 +71,9 @@ def test_tables_that_are_not_profiles_are_refused(shares):
 def test_real_tables_are_read_on_their_own_scales(shared):
     for name, logged in [("IO.profiles.csv", False), ("Pancreas.profiles.csv", False), ("cbmc_ref.rda", True)]:
         assert ("not logged" not in read_profiles(shared / "cases/profiles" / name).decisions[0]) == logged
+
+
+def test_the_audit_does_not_tell_apart_two_types_with_one_profile(shares):
+    model = Annotator().fit_profiles(shares.assign(twin=shares["T"]))
+    assert model.audit_.types["recall"][["T", "twin"]].mean() < 0.7
+    assert model.audit_.types["recall"][["B", "NK"]].min() > 0.95

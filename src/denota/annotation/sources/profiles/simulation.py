@@ -12,7 +12,9 @@ from denota.cells.matrix import MemoryMatrix, stack
 from denota.cells.source import named
 from denota.options import ReadOptions
 
-LABELS = "type"
+LABELS, STATES = "type", "state"
+"""Columns of the cells. A type's states are numbered, so that training can hold each out whole: one that it had seen
+would tell apart even two types with the same profile."""
 CELLS_OF_A_TYPE, FEWEST_OF_A_TYPE, MOST_CELLS = 150, 30, 15_000
 CELLS_OF_A_STATE = 10
 """Real cells vary together, and a model of cells that did not would take every state of a type for a new one."""
@@ -37,10 +39,11 @@ def simulated_reference(
     counts = stack([_draw_state(read.shares[row], depths, rng) for row in np.repeat(range(len(types)), states)])
     sizes = CELLS_OF_A_STATE * states
     obs = named(range(sizes.sum()), {LABELS: pd.Categorical(np.repeat(read.types, sizes), types.unique())})
+    obs[STATES] = obs.groupby(LABELS, observed=True).cumcount() // CELLS_OF_A_STATE
     line = f"{read.name}: training on {len(obs):,} cells simulated from these profiles."
     cells = Cells(read.name, MemoryMatrix(counts), obs, named(read.genes), decisions=(*read.decisions, line))
     described = f"Expression profiles of {types.nunique():,} types, from which {len(obs):,} cells were simulated."
-    return cells, {"description": described, "simulated": True}
+    return cells, {"description": described, "simulated": True, "batch": None}
 
 
 def _draw_state(shares: np.ndarray, depths: np.ndarray, rng: np.random.Generator) -> csr_matrix:
