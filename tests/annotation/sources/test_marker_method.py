@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from anndata import concat
+from anndata import AnnData, concat
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import simulate
 
@@ -159,3 +159,11 @@ def test_blood_that_lacks_genes_has_no_cell_of_an_organ(shared, seed):
         called = model.predict_proba(blood[:, np.random.default_rng(seed).random(blood.n_vars) > 0.4].copy())
     assert (model.arrays_["organs"][called.to_numpy().argmax(axis=1)] >= 0).mean() < 0.01
     assert called.idxmax(axis=1)[blood.obs["cell_type"] == "CD4 T"].str.endswith("T cell").mean() > 0.9
+
+
+def test_few_cells_are_ok_where_their_own_markers_often_contradict_their_neighbours():
+    """One population, whose cells all have the markers of six types at the same level."""
+    rng, genes = np.random.default_rng(0), [f"GEN{gene}X" for gene in range(60)]
+    cells = AnnData(pd.DataFrame(rng.poisson(rng.gamma(0.5, 4, (600, 60))), columns=genes).rename(str))
+    with warnings.catch_warnings(action="ignore", category=DenotaWarning):
+        assert (model_of(lists(range(6), 3)).predict(cells)["status"] == "ok").mean() < 0.05

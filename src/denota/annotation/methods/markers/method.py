@@ -54,7 +54,8 @@ def _prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime)
         confidence=SCALE.confidence * (1 - unmeasured) ** 0.5,
     )
     evidence = evidence_in(sample, weights, arrays["organs"], gains)
-    return adapt(evidence, scale, sample, sharpness(weights, arrays["lineages"]))
+    lineages = arrays["lineages"]
+    return adapt(evidence, scale, sample, sharpness(weights, lineages), lineages if lineages.any() else None)
 
 
 def _allow_for_missing_genes(

@@ -20,6 +20,9 @@ SHARPENING = 2
 """Memberships are raised to this power in fitting, so that doubtful cells do not drag a type's location."""
 MOST_LOCATION = 0.7
 """Locations are fitted to the evidence's own calls, so they add at most these log-odds to a call's confidence."""
+CLEAR_AGREEMENT, DOUBT = 0.9, 2.5
+"""Where the types are distinct, about this share of cells would get their call from their own evidence too. Below
+that, log-odds shrink by this power of the ratio. Both were chosen on the `wide` benchmark."""
 NOVEL, ATYPICAL = 0.15, 0.5
 """The least fit of a cell that keeps its label, and of one that is `ok`."""
 FAINTEST = 0.65
@@ -92,14 +95,24 @@ def judged(block: Block, probabilities: np.ndarray, embedding: np.ndarray, fit: 
 
 
 def adapt(
-    evidence: Evidence, scale: EvidenceScale, sample: QuerySample, sharpness: np.ndarray | float = 1.0
+    evidence: Evidence,
+    scale: EvidenceScale,
+    sample: QuerySample,
+    sharpness: np.ndarray | float = 1.0,
+    kin: np.ndarray | None = None,
 ) -> AdaptedScorer:
-    """`sharpness` multiplies the confidence that evidence gives one type over another (types, types)."""
-    around, pooled = sample.means(evidence(sample.block)), sample.pooled(evidence)
+    """`sharpness` multiplies the confidence that evidence gives one type over another (types, types).
+
+    `kin` numbers groups of types that are expected to overlap. By default each type is its own.
+    """
+    own = evidence(sample.block)
+    around, pooled = sample.means(own), sample.pooled(evidence)
     present = _present_types(pooled, scale.present)
     whereabouts, membership = _locate(sample, scale.prior * pooled[:, present])
     typical = np.clip(np.quantile(pooled.max(axis=1), 0.75), FAINTEST * scale.typical, scale.typical)
-    confidence = np.broadcast_to(scale.confidence * sharpness, (len(present),) * 2)[present].astype(np.float32)
+    reliability = _reliability(own[:, present], membership, np.flatnonzero(present) if kin is None else kin[present])
+    confidence = np.broadcast_to(scale.confidence * reliability * sharpness, (len(present),) * 2)
+    confidence = confidence[present].astype(np.float32)
     fit, offsets = _fit(around[:, present] / typical, membership, sample), _offsets(sample, membership)
     return AdaptedScorer(
         evidence, sample.placement, around, present, scale.prior, confidence, whereabouts, fit, offsets
@@ -113,6 +126,13 @@ def leads(evidence: np.ndarray, kin: np.ndarray) -> np.ndarray:
     # One cell more, with no lead, keeps a single odd cell from being a type.
     cells = np.bincount(called, minlength=len(kin)) + 1
     return np.bincount(called, evidence.max(axis=1) - rival, len(kin)) / cells
+
+
+def _reliability(own: np.ndarray, membership: np.ndarray, kin: np.ndarray) -> float:
+    """Temperature scaling without labels. Pooling makes noisy evidence look as sure as any, but where cells' own
+    evidence often contradicts their neighbours', the boundaries between types are in doubt too."""
+    agreement = np.mean(kin[own.argmax(axis=1)] == kin[membership.argmax(axis=1)])
+    return min(1.0, float(agreement) / CLEAR_AGREEMENT) ** DOUBT
 
 
 def _present_types(evidence: np.ndarray, least_lead: float) -> np.ndarray:
