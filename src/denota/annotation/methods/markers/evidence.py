@@ -47,7 +47,11 @@ def evidence_alone(weights: np.ndarray) -> Evidence:
 
 
 def evidence_in(
-    sample: QuerySample, weights: np.ndarray, organs: np.ndarray, gains: np.ndarray | None = None
+    sample: QuerySample,
+    weights: np.ndarray,
+    organs: np.ndarray,
+    unmeasured: float = 0.0,
+    gains: np.ndarray | None = None,
 ) -> Evidence:
     """Each gene is scaled by its highest level in a neighbourhood. Unlike a z-score, that ignores how common it is."""
     totals, kept = sample.block.totals, None if sample.missing is None else sample.missing.kept
@@ -66,7 +70,7 @@ def evidence_in(
     pooled = sample.pooled(evidence)
     shift = -_backgrounds(pooled)
     if (organs >= 0).any():
-        shift -= _handicaps(pooled + shift, organs)
+        shift -= _handicaps(pooled + shift, organs, unmeasured)
     return replace(evidence, bias=lacking + shift.astype(np.float32))
 
 
@@ -96,9 +100,12 @@ def _shared(weights: np.ndarray) -> np.ndarray:
     return roots.T @ roots
 
 
-def _handicaps(evidence: np.ndarray, organs: np.ndarray) -> np.ndarray:
+def _handicaps(evidence: np.ndarray, organs: np.ndarray, unmeasured: float) -> np.ndarray:
     """A pancreatic duct cell has a bile duct cell's markers, and only the cells beside it tell which it is."""
     bound = organs >= 0
     lead = leads(evidence, np.where(bound, organs, -1 - np.arange(len(organs))))
-    supported = organs[bound & (lead >= np.clip(lead[bound].max(), *ORGAN_LEADS))]
-    return np.float32(ORGAN_HANDICAP) * (bound & ~np.isin(organs, supported))
+    least, most = ORGAN_LEADS
+    # A type whose own markers were not measured can lead by chance, on the few that it shares with a common type.
+    caution = min(1 / max(1 - unmeasured, 1e-9), most / least)
+    supported = organs[bound & (lead >= np.clip(lead[bound].max(), caution * least, most))]
+    return np.float32(caution * ORGAN_HANDICAP) * (bound & ~np.isin(organs, supported))

@@ -53,7 +53,7 @@ def _prepare(arrays: Arrays, settings: Settings, query: Query, runtime: Runtime)
         present=SCALE.present * (1 - unmeasured),
         confidence=SCALE.confidence * (1 - unmeasured) ** 0.5,
     )
-    evidence = evidence_in(sample, weights, arrays["organs"], gains)
+    evidence = evidence_in(sample, weights, arrays["organs"], unmeasured, gains)
     lineages = arrays["lineages"]
     return adapt(evidence, scale, sample, sharpness(weights, lineages), lineages if lineages.any() else None)
 
