@@ -8,7 +8,6 @@ import sys
 import time
 import warnings
 from functools import cache, partial
-from importlib import import_module
 from pathlib import Path
 
 import anndata
@@ -42,6 +41,7 @@ def fit_denota(task, reference, seed):
 
 
 def fit_peer(name, python, task, reference, seed):
+    """A peer keeps one seed. Ours still decides how a suite splits its cells."""
     return Peer(name, python, reference)
 
 
@@ -188,17 +188,17 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="+", metavar="SUITE", choices=SUITES, help=f"any of {', '.join(SUITES)}")
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--seeds", type=int, default=1, help="how many for denota (0 leaves it out); a peer has one")
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=[], help="see peers/README.md")
     parser.add_argument("--peers-python", default=sys.executable, help="the Python that has them, if not this one")
+    parser.add_argument("--only-peers", action="store_true")
     arguments = parser.parse_args()
     if arguments.peers and set(arguments.suites) & set(WITHOUT_PEERS):
         parser.error(f"peers cannot run {', '.join(WITHOUT_PEERS)}")
     warnings.simplefilter("ignore", denota.DenotaWarning)
-    import_module("torch")  # as for the peers, imports are not timed
+    methods = {} if arguments.only_peers else {"denota": fit_denota}
+    methods |= {peer: partial(fit_peer, peer, arguments.peers_python) for peer in arguments.peers}
     for name in arguments.suites:
-        run = partial(SUITES[name], arguments.data)
-        if arguments.seeds:
-            show(name, [row for seed in range(arguments.seeds) for row in run(fit_denota, seed)])
-        for peer in arguments.peers:
-            show(f"{name}: {peer}", run(partial(fit_peer, peer, arguments.peers_python), 0))
+        for method, fit in methods.items():
+            rows = [row for seed in range(arguments.seeds) for row in SUITES[name](arguments.data, fit, seed)]
+            show(f"{name}: {method}", rows)

@@ -6,11 +6,10 @@ ARI is the best, against `cell_type`, of Leiden at eight resolutions on the grap
 the share of a type's neighbours that come from another batch, over the share expected, as a mean over types. `full` has
 data at full depth and a simulated trajectory. `further` has more integration tasks, most of which reuse the studies of
 `integration` or `shallow`. `new` trains without the last batch, and embeds it with the saved model. Principal
-components are those of 2,000 variable genes, unstandardised.
+components are those of 2,000 variable genes, unstandardised: denota's own and, with the peers, scanpy's.
 """
 
 import argparse
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +20,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from denoising_scores import thin
+from large import whole_process
 from scipy.sparse import csr_matrix
 from scipy.stats import spearmanr
 from sklearn.metrics import adjusted_rand_score
@@ -101,11 +101,12 @@ def components(adata: AnnData, seed: int) -> np.ndarray:
     return find_components(normalised[:, genes], genes, cell_totals(counts), 30, seed).scores
 
 
-def with_harmony(points: np.ndarray, batches: pd.Series, python: Path, folder: Path) -> np.ndarray:
-    np.savez(folder / "given.npz", points=points, batches=batches.cat.codes)
+def with_peers(adata: AnnData, python: Path, folder: Path) -> dict[str, np.ndarray]:
+    AnnData(adata.X, adata.obs.filter(["unit"]), adata.var[[]]).write_h5ad(folder / "counts.h5ad")
     script = Path(__file__).parent / "peers" / "integrate_harmony.py"
-    subprocess.run([python, script, folder / "given.npz", folder / "harmony.npy"], check=True, capture_output=True)
-    return np.load(folder / "harmony.npy")
+    whole_process(python, script, folder / "counts.h5ad", folder / "spaces.npz")
+    with np.load(folder / "spaces.npz") as spaces:
+        return dict(spaces)
 
 
 def score(points: np.ndarray, obs: pd.DataFrame, seed: int) -> dict[str, float]:
@@ -130,16 +131,15 @@ def main() -> None:
     parser.add_argument("part", choices=["integration", "shallow", "full", "further", "new"])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--peers-python", type=Path, help="of an environment with harmonypy")
+    parser.add_argument("--peers-python", type=Path, help="of an environment with scanpy and harmonypy")
     options, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         for name, adata in data_sets(options.part, options.data):
+            peers = with_peers(adata, options.peers_python, Path(folder)) if options.peers_python else {}
             for seed in options.seeds:
                 spaces = {"denota": with_denota(adata, seed, Path(folder) if options.part == "new" else None)}
                 spaces["components"] = components(adata, seed)
-                if options.peers_python and "unit" in adata.obs:
-                    given = spaces["components"], adata.obs["unit"]
-                    spaces["harmony"] = with_harmony(*given, options.peers_python, Path(folder))
+                spaces |= peers
                 rows += [{"task": name, "method": key} | score(space, adata.obs, seed) for key, space in spaces.items()]
     table = pd.DataFrame(rows).pivot_table(index="task", columns="method", sort=False)
     print(pd.concat([table, table.mean().to_frame("mean").T]).round(3).to_string())

@@ -118,7 +118,7 @@ class ActinnJaxBundled(ActinnJax):
 
 
 class Scanvi:
-    """It trains on the reference and the unlabelled query together, as two batches."""
+    """It trains on the reference and the unlabelled query together, as two batches, with its tutorial's network."""
 
     def __init__(self):
         self.scvi, self.scanpy = import_module("scvi"), import_module("scanpy")
@@ -135,10 +135,10 @@ class Scanvi:
             )
         self.scvi.settings.seed = 0
         self.scvi.model.SCVI.setup_anndata(both, batch_key="batch")
-        unsupervised = self.scvi.model.SCVI(both)
+        unsupervised = self.scvi.model.SCVI(both, n_layers=2, n_latent=30)
         unsupervised.train(100, enable_progress_bar=False)
         model = self.scvi.model.SCANVI.from_scvi_model(unsupervised, "Unknown", labels_key="cell_type")
-        model.train(20, n_samples_per_label=100, enable_progress_bar=False)
+        model.train(20, enable_progress_bar=False)
         return most_probable(model.predict(soft=True)[reference.n_obs :])
 
 
