@@ -92,15 +92,16 @@ def samples(data, fit, seed):
         table = predict(model, kang, division)
         monocytes = (table["label"] == "CD16 Mono").groupby(kang.obs["condition"].to_numpy(str)).mean()
         yield {"task": task, **label_scores.of_known(table), "cd16_fold": monocytes["stim"] / monocytes["ctrl"]}
-    merged = anndata.concat([zheng, kang[rng.choice(kang.n_obs, 300, replace=False)]], label="study")
-    few = (merged.obs["study"] == "1").to_numpy()
-    tables = {
-        "300 apart": predict(model, merged[few]),
-        "300 merged, as a sample": predict(model, merged, few)[few],
-        "300 merged, unmarked": predict(model, merged)[few],
-        "300 per cell": predict(model, merged[few], per_cell=True),
-    }
-    yield from ({"task": task, **label_scores.of_known(table)} for task, table in tables.items())
+    for _ in range(6):  # in about one draw of five, stimulated CD14 monocytes tip over to CD16
+        merged = anndata.concat([zheng, kang[rng.choice(kang.n_obs, 300, replace=False)]], label="study")
+        few = (merged.obs["study"] == "1").to_numpy()
+        tables = {
+            "300 apart": predict(model, merged[few]),
+            "300 merged, as a sample": predict(model, merged, few)[few],
+            "300 merged, unmarked": predict(model, merged)[few],
+            "300 per cell": predict(model, merged[few], per_cell=True),
+        }
+        yield from ({"task": task, **label_scores.of_known(table)} for task, table in tables.items())
 
 
 def sorted_samples(data, fit, seed):

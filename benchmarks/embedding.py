@@ -94,11 +94,11 @@ def with_denota(adata: AnnData, seed: int, folder: Path | None) -> np.ndarray:
     return parts[np.argsort(np.argsort(new, kind="stable"))]
 
 
-def components(adata: AnnData, seed: int) -> np.ndarray:
+def components(adata: AnnData, _seed: int) -> np.ndarray:
     counts = csr_matrix(adata.X, dtype=np.float32)
     normalised = scaled(counts[:, counts.getnnz(axis=0) >= 3], DEPTH)
     genes = variable_genes(normalised)
-    return find_components(normalised[:, genes], genes, cell_totals(counts), 30, seed).scores
+    return find_components(normalised[:, genes], genes, cell_totals(counts), 30).scores
 
 
 def with_peers(adata: AnnData, python: Path, folder: Path) -> dict[str, np.ndarray]:

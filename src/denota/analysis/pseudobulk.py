@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.analysis.linear_models import Design, fit, two_sided
+from denota.cells.arithmetic import group_sums
 
 FEWEST_CELLS = 5
 """A sample takes part on a side where it has this many cells. Precision weights allow for the small ones."""
@@ -159,8 +160,7 @@ def _one_sided(counts: csr_matrix, contrast: np.ndarray, samples: np.ndarray) ->
     sample, inside = np.divmod(names[usable], 2)
     if min(inside.sum(), (1 - inside).sum()) < FEWEST_SAMPLES:
         return np.full(counts.shape[1], np.nan)
-    sums = np.zeros((len(names), counts.shape[1]), np.float32)
-    add_to_sums(sums, counts, bulk_of_cell)
+    sums = group_sums(counts, bulk_of_cell, len(names))
     found = differential_expression(sums[usable], Design(inside > 0, sample * are_paired(sample)))
     p_values = np.ones(counts.shape[1])
     p_values[found.genes] = np.where(found.t > 0, found.p_cautious / 2, 1 - found.p_cautious / 2)

@@ -29,7 +29,7 @@ def against_the_rest(inside):
 
 def forced_clusters(counts):
     depths = counts.sum(axis=1).A1
-    scores = find_components(scaled(counts, 1e4), np.arange(GENES), depths, 5, seed=0).scores
+    scores = find_components(scaled(counts, 1e4), np.arange(GENES), depths, 5).scores
     return leiden(neighbour_graph(scores), 0.8, seed=0)
 
 

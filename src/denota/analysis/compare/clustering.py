@@ -90,7 +90,7 @@ class Spaces:
     """The values (cells, genes) of the genes to be drawn, for each 10,000 counts."""
 
     @classmethod
-    def find(cls, analysed: AnalysedCells, denoised: Denoised, settings: ClusteringSettings, seed: int) -> Self:
+    def find(cls, analysed: AnalysedCells, denoised: Denoised, settings: ClusteringSettings) -> Self:
         # The same genes for both, so that the values alone differ. A denoised gene's dispersion is partly the model's.
         genes, depths = variable_genes(analysed.counts), cell_totals(analysed.counts)
         kept = np.concatenate([genes, analysed.chosen])
@@ -101,7 +101,7 @@ class Spaces:
             moments.add(values)
         dispersed = moments.variable_genes()
         components = {
-            name: find_components(values[:, : len(genes)], genes, depths, settings.components, seed)
+            name: find_components(values[:, : len(genes)], genes, depths, settings.components)
             for name, values in {"original": before, "denoised": after}.items()
         }
         chosen = {"original": before[:, len(genes) :].toarray(), "denoised": after[:, len(genes) :].copy()}

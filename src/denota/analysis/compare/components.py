@@ -6,9 +6,8 @@ from typing import Self, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
-from sklearn.decomposition import PCA
 
-from denota.cells.arithmetic import scaled
+from denota.cells.arithmetic import principal_axes, scaled
 from denota.cells.matrix import spans
 
 Values: TypeAlias = csr_matrix | np.ndarray
@@ -87,22 +86,20 @@ class Components:
         )
 
 
-def find_components(normalised: Values, genes: np.ndarray, depths: np.ndarray, count: int, seed: int) -> Components:
+def find_components(normalised: Values, genes: np.ndarray, depths: np.ndarray, count: int) -> Components:
     """Principal components of log(1 + x) of cells given over `genes`, at the typical one of their `depths`.
 
     Genes are not standardised. That would give a rare gene's noise, or the faintest trace that a denoiser left in it,
     the weight of a marker, and hides groups that differ in a few dozen genes.
     """
     values = dense_logs(normalised, depth := typical_depth(depths))
-    scores, pca = principal_components(values, count, seed)
-    return Components(genes, depth, pca.mean_, pca.components_.T, np.nan_to_num(pca.explained_variance_ratio_), scores)
-
-
-def principal_components(values: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, PCA]:
-    pca = PCA(min(count, min(values.shape) - 1), svd_solver="randomized", iterated_power=4, random_state=seed)
-    with np.errstate(invalid="ignore"):  # identical cells have no variance to share out
-        pca.fit(values)
-    return pca.transform(values), pca
+    centre = values.mean(axis=0)
+    values -= centre
+    axes = principal_axes(values, min(count, min(values.shape) - 1))
+    axes *= np.where(axes.max(axis=0) >= -axes.min(axis=0), 1, -1)  # the gene that weighs most is positive
+    scores = values @ axes
+    variance = np.square(scores).sum(axis=0) / max(np.vecdot(values, values).sum(), 1e-12)
+    return Components(genes, depth, centre, axes, variance, scores)
 
 
 def typical_depth(depths: np.ndarray) -> float:

@@ -101,7 +101,7 @@ def compare(
     afresh = method is not None or batch is not None
     denoised = find_denoised(called, key, method, afresh=afresh, runtime=Runtime(seed, device, progress))
     analysed, design = AnalysedCells.take(cells, rows, chosen), design.at(rows)
-    spaces = Spaces.find(analysed, denoised, settings, seed)
+    spaces = Spaces.find(analysed, denoised, settings)
     clusters = find_clusters(spaces, settings, None if known is None else known.nunique(), seed)
     groupings = design.groupings(clusters)
     tested = design.test(analysed.counts, groupings, spaces.variable["original"], seed)

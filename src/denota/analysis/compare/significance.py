@@ -144,7 +144,7 @@ def cross_fitted_test(
         tested, depths = folds == fold, totals[:, fold]
         depth = _Depth.of(depths, log_totals[:, fold])
         genes = variable[~tested[variable]]
-        components = find_components(scaled(counts[:, genes], DEPTH, depths), genes, depths, max(SPACES), seed)
+        components = find_components(scaled(counts[:, genes], DEPTH, depths), genes, depths, max(SPACES))
         axes = np.linalg.qr(depth.remove_from(components.scores)).Q
         scores, targets = _log_scores(counts[:, tested], depths), depth.remove_from(weights)
         for size in SPACES:

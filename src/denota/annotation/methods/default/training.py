@@ -79,7 +79,7 @@ def fit_model(
         meanwhile = threads.submit(without_networks)
         networks = train_networks(counts, codes, weights, steps, runtime)
         arrays, likelihoods, thinned = meanwhile.result()
-        arrays |= {"prior": prior.astype(np.float32), "type_cells": sizes} | silent | store_networks(networks)
+        arrays |= {"prior": prior.astype(np.float32), "type_cells": sizes, **silent, **store_networks(networks)}
         validation = CrossValidation(Ensemble.load(arrays), likelihoods)
         described = threads.submit(describe_networks, networks, validation.ensemble, roots, codes[shown])
         logits, start = validation.logits(counts[held], folds[held], codes[held])
