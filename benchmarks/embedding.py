@@ -94,7 +94,7 @@ def with_denota(adata: AnnData, seed: int, folder: Path | None) -> np.ndarray:
     return parts[np.argsort(np.argsort(new, kind="stable"))]
 
 
-def components(adata: AnnData, _seed: int) -> np.ndarray:
+def components(adata: AnnData) -> np.ndarray:
     counts = csr_matrix(adata.X, dtype=np.float32)
     normalised = scaled(counts[:, counts.getnnz(axis=0) >= 3], DEPTH)
     genes = variable_genes(normalised)
@@ -138,7 +138,7 @@ def main() -> None:
             peers = with_peers(adata, options.peers_python, Path(folder)) if options.peers_python else {}
             for seed in options.seeds:
                 spaces = {"denota": with_denota(adata, seed, Path(folder) if options.part == "new" else None)}
-                spaces["components"] = components(adata, seed)
+                spaces["components"] = components(adata)
                 spaces |= peers
                 rows += [{"task": name, "method": key} | score(space, adata.obs, seed) for key, space in spaces.items()]
     table = pd.DataFrame(rows).pivot_table(index="task", columns="method", sort=False)

@@ -65,7 +65,7 @@ def find_empty_droplets(
     if cells.values == "normalised" or cells.n_cells < FEWEST_BARCODES or not _may_be_unfiltered(cells, samples):
         return Droplets(empty)
     cells = replace(cells, obs=pd.DataFrame(index=pd.RangeIndex(cells.n_cells)))
-    depths = np.concatenate([part for _, part in map_blocks(_depths, cells, client=client)])
+    depths = np.concatenate([part for _, part in map_blocks(_depths, cells, client=client, side_by_side=True)])
     profiles: dict[int, np.ndarray] = {}
     for rows in _runs(samples, depths):
         if found := _divide(cells.subset(rows), depths[rows], seed, client):

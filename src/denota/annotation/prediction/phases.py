@@ -19,6 +19,7 @@ from denota.cells.cells import BLOCK_ROWS
 from denota.cells.genes.matching import GeneMatch, match_genes
 from denota.cells.genomes import of_other_genome
 from denota.cells.mapping import map_blocks
+from denota.cells.matrix import as_slice
 from denota.model.file import Arrays
 from denota.model.runtime import Runtime
 from denota.qc.doublets import CALL, DoubletScorer, fit_doublets
@@ -188,7 +189,7 @@ def predict_study(model: Trained, study: Study, genes: StudyGenes, request: Requ
         for span, part in map_blocks(predictor, own, size=size, description="Annotating", **options):
             prediction = prediction or part.blank(cells.n_cells)
             for whole, piece in zip(prediction.arrays(), part.arrays(), strict=True):
-                whole[members[span.start : span.stop]] = piece
+                whole[as_slice(members[span.start : span.stop])] = piece
     assert prediction is not None  # a data set has cells
     if not model.trusted:
         prediction.status[prediction.status == STATUSES.index("ok")] = STATUSES.index("ambiguous")

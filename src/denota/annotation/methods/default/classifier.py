@@ -28,10 +28,11 @@ class ProfileLikelihood:
     def of(cls, profiles: np.ndarray, depth: float) -> Self:
         roots = expected_roots(depth * (profiles + BACKGROUND * profiles.mean(axis=0)))
         logs = np.log(unit_sum(roots) + np.float32(1e-12))
-        return cls((logs - logs.mean(axis=0)).T, float(roots.sum(axis=1).mean()))
+        return cls((logs - logs.mean(axis=0)).T.copy(), float(roots.sum(axis=1).mean()))
 
     def __call__(self, roots: np.ndarray) -> np.ndarray:
-        return roots @ self.log_shares / (roots.sum(axis=1, keepdims=True) / self.most).clip(min=1)
+        totals = np.einsum("ij->i", roots)  # twice as quick as `sum`
+        return roots @ self.log_shares / (totals[:, None] / self.most).clip(min=1)
 
 
 @dataclass(frozen=True, eq=False)

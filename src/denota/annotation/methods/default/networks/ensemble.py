@@ -36,7 +36,7 @@ class Member:
         code /= np.sqrt(np.vecdot(roots, roots)).clip(min=1e-6)[:, None]
         code += self.encoder_bias
         code /= spread_of(code)
-        return code.clip(min=0, out=code)
+        return np.maximum(code, 0, out=code)
 
 
 @dataclass(frozen=True, eq=False)
