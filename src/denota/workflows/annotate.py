@@ -18,7 +18,6 @@ from denota.io.output.tables import write_table
 from denota.io.reading import open_samples
 from denota.io.sheet import sheet_files
 from denota.options import ReadOptions
-from denota.threads import own_threads, side_by_side
 from denota.workflows.cluster import connect
 from denota.workflows.loading import load
 from denota.workflows.run import Run
@@ -120,15 +119,13 @@ def _write_copy(result: Annotation, study: Study, path: Path, run: Run) -> None:
 def _write_tables(result: Annotation, folder: Path, *, several_files: bool) -> None:
     # Printing floats is most of the cost of writing, and five decimals are more than any probability here is good for.
     computed = dict.fromkeys(result.cells.columns.drop(result.metadata), 5)
-    by_cell = {"cells": result.cells.round(computed)}
+    write_table(result.cells.round(computed), folder / "cells.csv", index=True)
     for name in ("probabilities", "top_probabilities"):
         if (table := getattr(result, name)) is not None:
             table = table.round(5)
             if "sample" in result.cells and (several_files or not table.index.is_unique):
                 table.insert(0, "sample", result.cells["sample"].array, allow_duplicates=True)
-            by_cell[name] = table
-    with own_threads():
-        side_by_side(lambda name: write_table(by_cell[name], folder / f"{name}.csv", index=True), by_cell)
+            write_table(table, folder / f"{name}.csv", index=True)
     write_table(result.genes, folder / "genes.csv")
     for name, table in result.summaries().items():
         write_table(table.round(4), folder / f"{name}.csv")
