@@ -92,7 +92,7 @@ def samples(data, fit, seed):
         table = predict(model, kang, division)
         monocytes = (table["label"] == "CD16 Mono").groupby(kang.obs["condition"].to_numpy(str)).mean()
         yield {"task": task, **label_scores.of_known(table), "cd16_fold": monocytes["stim"] / monocytes["ctrl"]}
-    for _ in range(6):  # in about one draw of five, stimulated CD14 monocytes tip over to CD16
+    for _ in range(6):  # one draw says little, since in some the stimulated CD14 monocytes tip over to CD16
         merged = anndata.concat([zheng, kang[rng.choice(kang.n_obs, 300, replace=False)]], label="study")
         few = (merged.obs["study"] == "1").to_numpy()
         tables = {
