@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,7 +14,7 @@ import denota
 DATA = Path(__file__).parent / "data"
 STUDY = DATA / "format_1_study.csv.gz"
 """340 cells with a factor on each gene, two genes missing, and 40 cells of a type that no model has."""
-METHODS = DATA / "format_1_methods"
+METHODS, FORMAT_2 = DATA / "format_1_methods", DATA / "format_2"
 
 
 def test_an_annotator_of_format_1():
@@ -60,6 +61,29 @@ def test_annotators_of_format_1_by_other_methods(method):
 def test_denoisers_of_format_1_by_other_methods(method):
     expected = pd.read_csv(METHODS / "denoised.csv", index_col=[0, 1]).loc[method]
     assert_allclose(denota.load(METHODS / f"{method}.denota").transform(STUDY)[:4], expected, atol=2e-3, rtol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:2 of 30 markers are not in the query")
+@pytest.mark.parametrize("name", ["annotator", "markers"])
+def test_annotators_of_format_2(name):
+    model = denota.load(FORMAT_2 / f"{name}.denota")
+    expected = pd.read_csv(FORMAT_2 / f"{name}.csv.gz", index_col=0)
+    assert_allclose(model.predict_proba(STUDY, per_cell=True), expected[model.types_], atol=1e-3)
+    assert (model.predict(STUDY)["label"] == expected["label"]).mean() > 0.99
+
+
+def test_an_annotator_of_format_2_keeps_its_levels_and_its_audit():
+    model = denota.load(FORMAT_2 / "annotator.denota")
+    assert model.hierarchy_.parents == {"type 0": "first", "type 1": "first", "type 2": "second"}
+    assert model.hierarchy_.levels == {"class": ["first", "second"]}
+    assert model.audit_.passed
+    assert model.type_map_ is not None
+
+
+def test_a_denoiser_of_format_2():
+    model, cells = denota.load(FORMAT_2 / "denoiser.denota"), simulate(120, 3, 60)
+    expected = pd.read_csv(FORMAT_2 / "denoiser.csv.gz", index_col=0)
+    assert_allclose(np.hstack([model.transform(cells), model.embed(cells)])[:8], expected, atol=2e-3, rtol=1e-3)
 
 
 def test_a_loaded_model_has_the_attributes_of_a_fitted_one(tmp_path):
