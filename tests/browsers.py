@@ -74,6 +74,8 @@ class Browser:
         self.run("Object.assign(document.querySelector('iframe'), arguments[0])", {"width": width, "height": height})
         self.driver.switch_to.frame(0)
         self.wait(lambda: self.run("return [innerWidth, innerHeight]") == [width, height])
+        # The page hears of its new size only with the next frame.
+        self.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
 
     def faults(self):
         """The page's errors, and anything that it tried to fetch."""
