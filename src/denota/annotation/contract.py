@@ -82,6 +82,11 @@ class Block:
     all_genes: csr_matrix | None = None
     """The same cells over the query's own genes, which are the same in the sample and in every block."""
 
+    @property
+    def sample_codes(self) -> np.ndarray:
+        """`samples`, or zeros where the query is one sample."""
+        return np.zeros(len(self.totals), int) if self.samples is None else self.samples
+
 
 @dataclass(frozen=True, eq=False)
 class Query:

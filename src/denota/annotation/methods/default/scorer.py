@@ -69,9 +69,7 @@ class EnsembleScorer:
         return Scores(probabilities.astype(np.float32, copy=False), embedding, novelty, novel, shallow, atypical)
 
     def samples_of(self, block: Block) -> np.ndarray:
-        if block.samples is None or len(self.fewest_genes) == 1:
-            return np.zeros(block.counts.shape[0], int)
-        return block.samples
+        return block.sample_codes if len(self.fewest_genes) > 1 else np.zeros(block.counts.shape[0], int)
 
     def too_shallow(self, counts: csr_matrix, samples: np.ndarray) -> np.ndarray:
         return cell_totals(detected(counts)) < self.fewest_genes[samples]
@@ -137,9 +135,7 @@ def _measured(arrays: Arrays, query: Query) -> np.ndarray:
     """Whether each sample has measured each of the model's genes (samples, genes)."""
     if query.sample is None:
         return query.found[None]
-    counts = query.sample.counts
-    samples = np.zeros(counts.shape[0], int) if query.sample.samples is None else query.sample.samples
-    totals = group_sums(counts, samples, query.n_samples)
+    totals = group_sums(query.sample.counts, query.sample.sample_codes, query.n_samples)
     return np.array([measured_genes(own, arrays["type_means"], query.found) for own in totals])
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from denota.annotation.sources.query.adaptation import leads
-from denota.annotation.sources.query.evidence import Evidence, samples_of
+from denota.annotation.sources.query.evidence import Evidence
 from denota.annotation.sources.query.sample import QuerySample, typical_depth
 from denota.cells.arithmetic import log_scaled
 from denota.model.file import Arrays
@@ -56,7 +56,7 @@ def evidence_in(
     """Each gene is scaled by its highest level in a neighbourhood. Unlike a z-score, that ignores how common it is."""
     totals, kept = sample.block.totals, None if sample.missing is None else sample.missing.kept
     depth = typical_depth(totals)
-    whole = totals if kept is None else totals / kept[samples_of(sample.block)]
+    whole = totals if kept is None else totals / kept[sample.block.sample_codes]
     levels = sample.means(log_scaled(sample.block.counts, depth, whole))
     sizes = np.bincount(sample.groups, minlength=len(levels)).astype(np.float32)[:, None]
     # A neighbourhood of a cell or two can be high by chance.

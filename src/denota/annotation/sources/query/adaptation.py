@@ -12,7 +12,7 @@ import numpy as np
 from denota.annotation.contract import Block, Scores
 from denota.annotation.methods.default.arrays import softmax, unit_length
 from denota.annotation.methods.default.query.locations import Locations
-from denota.annotation.sources.query.evidence import Evidence, samples_of
+from denota.annotation.sources.query.evidence import Evidence
 from denota.annotation.sources.query.sample import Placement, QuerySample, pool, too_shallow
 
 ROUNDS = 5
@@ -72,7 +72,7 @@ class AdaptedScorer:
 
     def __call__(self, block: Block) -> Scores:
         assert block.all_genes is not None
-        directions, samples = self.placement(block.all_genes), samples_of(block)
+        directions, samples = self.placement(block.all_genes), block.sample_codes
         kernel = self.placement.space.kernel(directions)
         evidence, location = pool(self.evidence(block), kernel @ self.around), self.whereabouts(directions, samples)
         called = (self.prior * evidence[:, self.present] + location).argmax(axis=1)
@@ -148,7 +148,7 @@ def _present_types(evidence: np.ndarray, least_lead: float) -> np.ndarray:
 
 def _locate(sample: QuerySample, prior: np.ndarray) -> tuple[_Whereabouts, np.ndarray]:
     """Also gives the cells' memberships."""
-    samples, membership = samples_of(sample.block), softmax(SHARPENING * prior)
+    samples, membership = sample.block.sample_codes, softmax(SHARPENING * prior)
     for _ in range(ROUNDS):
         locations = Locations.fit(sample.directions, samples, sample.n_samples, membership)
         whereabouts = _Whereabouts(locations, np.log(membership.sum(axis=0) + 1e-6))
@@ -162,7 +162,7 @@ def _fit(support: np.ndarray, membership: np.ndarray, sample: QuerySample) -> np
     An unlisted type shares some markers with a listed one, but it is a population of its own.
     """
     weights = membership * support[sample.groups].clip(min=1e-3) ** 6
-    directions = sample.directions - _offsets(sample, membership)[samples_of(sample.block), membership.argmax(axis=1)]
+    directions = sample.directions - _offsets(sample, membership)[sample.block.sample_codes, membership.argmax(axis=1)]
     cores = weights.T @ directions / weights.sum(axis=0).clip(min=1e-30)[:, None]
     distance = (1 - unit_length(sample.means(directions)) @ unit_length(cores).T) / 2
     # A type that is the whole query lies at its centre, and has no direction to be far from.
@@ -170,7 +170,7 @@ def _fit(support: np.ndarray, membership: np.ndarray, sample: QuerySample) -> np
 
 
 def _offsets(sample: QuerySample, membership: np.ndarray) -> np.ndarray:
-    members = (samples_of(sample.block) == number for number in range(sample.n_samples))
+    members = (sample.block.sample_codes == number for number in range(sample.n_samples))
     parts = [(membership[rows].T @ sample.directions[rows], membership[rows].sum(axis=0)) for rows in members]
     sums, sizes = (np.stack(arrays) for arrays in zip(*parts, strict=True))
     means = sums.sum(axis=0) / (sizes.sum(axis=0)[:, None] + 1e-6)

@@ -28,18 +28,14 @@ class Evidence:
     def __call__(self, block: Block) -> np.ndarray:
         scores = self.values(block) @ self.weights
         if self.gains is not None:
-            scores *= self.gains[samples_of(block)]
+            scores *= self.gains[block.sample_codes]
         return scores + self.bias
 
     def values(self, block: Block) -> csr_matrix:
         logged = block.counts.astype(self.weights.dtype)
         factors = self.depth / np.maximum(block.totals, 1e-12, dtype=logged.dtype)
         if self.kept is not None:
-            factors *= self.kept[samples_of(block)]
+            factors *= self.kept[block.sample_codes]
         values = np.log1p(logged.data * np.repeat(factors, np.diff(logged.indptr)))
         logged.data = (np.minimum(values, self.ceiling[logged.indices]) - self.floor[logged.indices]).clip(min=0)
         return logged
-
-
-def samples_of(block: Block) -> np.ndarray:
-    return np.zeros(len(block.totals), int) if block.samples is None else block.samples

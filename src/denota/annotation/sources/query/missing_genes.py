@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from denota.annotation.methods.default.networks.missing_genes import SURELY_SEEN
-from denota.cells.arithmetic import cell_totals, group_sums
+from denota.cells.arithmetic import cell_totals, gene_totals, group_sums
 
 COMMON_GENES = 1000
 """A sample is judged on so many of the most expressed genes."""
@@ -39,7 +39,7 @@ class MissingGenes:
         """None if no sample lacks many genes."""
         if n_samples == 1:
             return None
-        totals = np.bincount(counts.indices, counts.data, counts.shape[1])
+        totals = gene_totals(counts)
         common = np.argsort(-totals)[:COMMON_GENES]
         sums = group_sums(counts[:, common], samples, n_samples)
         depths = np.bincount(samples, cell_totals(counts), n_samples)

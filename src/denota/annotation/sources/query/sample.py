@@ -11,7 +11,7 @@ from denota.annotation.contract import Block
 from denota.annotation.methods.default.arrays import unit_length
 from denota.annotation.methods.default.networks.power_transform import roots_of
 from denota.annotation.methods.default.query.space import QuerySpace, without_copies
-from denota.annotation.sources.query.evidence import Evidence, samples_of
+from denota.annotation.sources.query.evidence import Evidence
 from denota.annotation.sources.query.missing_genes import MissingGenes
 from denota.cells.arithmetic import cell_totals, detected, gene_moments, group_means, log_scaled
 
@@ -66,7 +66,7 @@ class QuerySample:
         usable = without_copies(block.all_genes, ~too_shallow(block))
         if len(usable) < FEWEST_CELLS:
             return None
-        counts, samples = block.all_genes[usable], samples_of(block)[usable]
+        counts, samples = block.all_genes[usable], block.sample_codes[usable]
         missing = MissingGenes.find(counts, samples, n_samples)
         placement = Placement.fit(counts, True if missing is None else missing.shared)
         directions, space = placement(counts), placement.space
@@ -76,7 +76,7 @@ class QuerySample:
     def gaps(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each sample that lacks genes, which cells are its own, and which of the model's genes they have."""
         for number in () if self.missing is None else self.missing.samples:
-            rows = samples_of(self.block) == number
+            rows = self.block.sample_codes == number
             yield number, rows, self.block.counts[rows].getnnz(axis=0) > 0
 
     def means(self, values: np.ndarray | csr_matrix) -> np.ndarray:
